@@ -1,0 +1,146 @@
+//! What the compiler is told of the node kinds and tools that others implement.
+
+use crate::diagnostic::Diagnostic;
+use crate::document::Tree;
+use crate::types::Type;
+use crate::value::Value;
+
+#[derive(Debug, Clone, Default)]
+pub struct Catalogue {
+    /// A plan names a kind by its position here.
+    pub kinds: Vec<Signature>,
+    pub tools: Vec<ToolSignature>,
+}
+
+impl Catalogue {
+    pub fn tool(&self, name: &str) -> Option<&ToolSignature> {
+        self.tools.iter().find(|tool| tool.name == name)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Signature {
+    /// The key that gives a node this kind.
+    pub name: &'static str,
+    pub takes: Form,
+    /// The type of the output, from the type of the arguments.
+    pub gives: fn(&Type) -> Type,
+    /// Whether it asks for effects. Such a node has the lower limit on visits.
+    pub has_effects: bool,
+    /// Whether it can choose among its routes, as an agent does.
+    pub can_choose: bool,
+    /// Finds faults that the form cannot express, in the arguments as written.
+    pub check: fn(&Tree) -> Vec<Diagnostic>,
+}
+
+impl Signature {
+    /// A kind that computes its output at once.
+    pub fn pure(name: &'static str, takes: Form, gives: fn(&Type) -> Type) -> Signature {
+        Signature { name, takes, gives, has_effects: false, can_choose: false, check: |_| Vec::new() }
+    }
+
+    pub fn with_effects(name: &'static str, takes: Form, gives: fn(&Type) -> Type) -> Signature {
+        Signature { has_effects: true, ..Signature::pure(name, takes, gives) }
+    }
+}
+
+/// How an argument is written, and what the node gets for it.
+#[derive(Debug, Clone)]
+pub enum Form {
+    /// Evaluated leaf by leaf, to a value of this type.
+    Value(Type),
+    /// Never a template.
+    Literal(Type),
+    /// A template whose result is always text.
+    Text,
+    /// Text, or `{file: PATH}`; or a list of those, which stays a list.
+    Prompt,
+    /// A template that percent-encodes what it puts after the host. The node gets `{text, trusted}`,
+    /// where `trusted` says that the file, `env` or `secret` gave the host.
+    Url,
+    /// A type or a JSON Schema. The node gets a JSON Schema, and `gives` sees the type that it describes.
+    Schema,
+    /// A list of texts. Where they are written out, `gives` sees the type that is one of them.
+    Options,
+    /// The node gets milliseconds.
+    Duration,
+    /// A model's name, or its settings in place. The node gets the name, or the settings if the file has them.
+    Model,
+    /// A list of tools, each a name or `{name, …options}`. The node gets a list of `{name, options}`;
+    /// a workflow offered as a tool also has `workflow`, its position in the plan.
+    Tools,
+    /// `{name, with}`, where `with` is checked against the tool's parameters.
+    ToolCall,
+    Keys(Keys),
+}
+
+/// A mapping with known keys. The node gets an object of those that were written.
+#[derive(Debug, Clone, Default)]
+pub struct Keys {
+    pub keys: Vec<Key>,
+    /// The key that a scalar written in place of the mapping stands for.
+    pub shorthand: Option<&'static str>,
+    /// Groups of keys of which at most one may be written.
+    pub exclusive: Vec<&'static [&'static str]>,
+    /// Whether one key of the first exclusive group must be written.
+    pub needs_one: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Key {
+    pub name: &'static str,
+    pub form: Form,
+    pub required: bool,
+}
+
+impl Keys {
+    #[must_use]
+    pub fn required(mut self, name: &'static str, form: Form) -> Keys {
+        self.keys.push(Key { name, form, required: true });
+        self
+    }
+
+    #[must_use]
+    pub fn optional(mut self, name: &'static str, form: Form) -> Keys {
+        self.keys.push(Key { name, form, required: false });
+        self
+    }
+
+    #[must_use]
+    pub fn shorthand(self, name: &'static str) -> Keys {
+        Keys { shorthand: Some(name), ..self }
+    }
+
+    #[must_use]
+    pub fn at_most_one(mut self, names: &'static [&'static str]) -> Keys {
+        self.exclusive.push(names);
+        self
+    }
+
+    #[must_use]
+    pub fn exactly_one(mut self, names: &'static [&'static str]) -> Keys {
+        self.exclusive.insert(0, names);
+        Keys { needs_one: true, ..self }
+    }
+}
+
+impl From<Keys> for Form {
+    fn from(keys: Keys) -> Form {
+        Form::Keys(keys)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolSignature {
+    pub name: String,
+    /// What a model is told of it.
+    pub description: String,
+    /// A JSON Schema of its arguments.
+    pub parameters: Value,
+    /// Other names that are taken for an argument, as (other name, argument).
+    pub spellings: &'static [(&'static str, &'static str)],
+    /// What a workflow may set beside its name.
+    pub options: Keys,
+    /// Whether a call may change the world, and so is never repeated unasked.
+    pub writes: bool,
+}

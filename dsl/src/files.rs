@@ -1,0 +1,86 @@
+//! Where the compiler gets files from. Nothing else in this crate touches the disk.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+/// The largest file that is read as a workflow or a prompt.
+pub const MAX_FILE_BYTES: u64 = 32 << 20;
+
+pub trait Files: Sync {
+    fn read(&self, path: &Path) -> io::Result<String>;
+
+    /// The paths directly inside a folder, sorted; nothing if it is no folder.
+    fn list(&self, folder: &Path) -> Vec<PathBuf>;
+
+    /// `path` from the root, so that it means the same in any current folder.
+    fn absolute(&self, path: &Path) -> PathBuf;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, path: &Path) -> io::Result<String> {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(io::Error::other(format!("it is larger than the limit of {} MB", MAX_FILE_BYTES >> 20)));
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Ok(text.into_owned()),
+            (text, _, true) => {
+                let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+                Err(io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not UTF-8; save it as UTF-8")))
+            }
+        }
+    }
+
+    fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+        let mut paths: Vec<PathBuf> = entries.map(|entry| folder.join(entry.file_name())).collect();
+        paths.sort();
+        paths
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
+        std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    }
+}
+
+/// Files held in memory, by path.
+#[derive(Debug, Clone, Default)]
+pub struct Memory(BTreeMap<PathBuf, String>);
+
+impl<P: Into<PathBuf>, T: Into<String>> FromIterator<(P, T)> for Memory {
+    fn from_iter<I: IntoIterator<Item = (P, T)>>(files: I) -> Memory {
+        Memory(files.into_iter().map(|(path, text)| (path.into(), text.into())).collect())
+    }
+}
+
+impl Files for Memory {
+    fn read(&self, path: &Path) -> io::Result<String> {
+        self.0.get(path).cloned().ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        self.0.keys().filter(|path| path.parent() == Some(folder)).cloned().collect()
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+}
+
+/// `relative` as seen from the folder of `file`, with `.` and `..` worked out, so that one file has one path.
+pub fn beside(file: &Path, relative: impl AsRef<Path>) -> PathBuf {
+    let mut path = PathBuf::new();
+    for part in file.parent().unwrap_or(file).join(relative).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if path.file_name().is_some() => drop(path.pop()),
+            other => path.push(other),
+        }
+    }
+    path
+}

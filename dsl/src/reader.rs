@@ -1,0 +1,60 @@
+//! Reads files into trees, and keeps their text and their faults for the report.
+
+use std::io;
+use std::path::Path;
+
+use crate::catalogue::Catalogue;
+use crate::diagnostic::Diagnostic;
+use crate::document::Tree;
+use crate::files::Files;
+use crate::source::{Sources, Span};
+use crate::suggest::nearest;
+use crate::yaml;
+
+pub(crate) struct Reader<'a> {
+    pub(crate) files: &'a dyn Files,
+    pub(crate) catalogue: &'a Catalogue,
+    pub(crate) sources: Sources,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(files: &'a dyn Files, catalogue: &'a Catalogue) -> Reader<'a> {
+        Reader { files, catalogue, sources: Sources::default(), diagnostics: Vec::new() }
+    }
+
+    pub(crate) fn error(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::error(span, message, help));
+    }
+
+    pub(crate) fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::warning(span, message, help));
+    }
+
+    /// Reads a file into the sources, and gives the span of all of it. A failure is reported at `named_at`.
+    pub(crate) fn text(&mut self, path: &Path, named_at: Span) -> Option<Span> {
+        match self.files.read(path) {
+            Ok(text) => Some(self.sources.add(path.to_owned(), text.replace("\r\n", "\n"))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                let neighbours = self.files.list(path.parent().unwrap_or(path));
+                let help = match nearest(&name(path), neighbours.iter().map(|path| name(path))) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None if named_at == Span::default() => "check the path".to_owned(),
+                    None => "a path is relative to the file that names it".to_owned(),
+                };
+                self.error(named_at, format!("there is no file `{}`", path.display()), help);
+                None
+            }
+            Err(error) => {
+                self.error(named_at, format!("cannot read `{}`: {error}", path.display()), "it must be a text file");
+                None
+            }
+        }
+    }
+
+    pub(crate) fn yaml(&mut self, path: &Path, named_at: Span) -> Option<Tree> {
+        let file = self.text(path, named_at)?;
+        yaml::parse(self.sources.text(file)?, file, &mut self.diagnostics)
+    }
+}

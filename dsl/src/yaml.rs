@@ -1,0 +1,238 @@
+//! Reads YAML 1.2 (and so JSON) into a [`Tree`], with anchors and `<<`.
+//!
+//! It takes the parser's events, not serde's view of them: a duplicate key or an unquoted template
+//! is then one fault among others, and checking goes on.
+
+use std::collections::{HashMap, HashSet};
+
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
+
+use crate::diagnostic::Diagnostic;
+use crate::document::{Entry, Shape, Tree};
+use crate::source::Span;
+use crate::value::{Number, Text, Value};
+
+const MAX_DEPTH: usize = 64;
+/// How many values all aliases of a file may stand for, together.
+const MAX_ALIASED: usize = 1_000_000;
+
+/// Reads `text`, which stands at `file`. It gives nothing if the text is not YAML.
+pub fn parse(text: &str, file: Span, diagnostics: &mut Vec<Diagnostic>) -> Option<Tree> {
+    let parser = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
+    let mut reader = Reader { parser, text, file, anchors: HashMap::new(), aliased: 0, diagnostics };
+    reader.document().map_err(|fault| reader.diagnostics.push(*fault)).ok()
+}
+
+type Read<T> = Result<T, Box<Diagnostic>>;
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
+    file: Span,
+    anchors: HashMap<usize, Tree>,
+    /// How many values have been copied for anchors and aliases.
+    aliased: usize,
+    diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl<'a> Reader<'a> {
+    fn document(&mut self) -> Read<Tree> {
+        let mut document: Option<Tree> = None;
+        loop {
+            match self.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(document.unwrap_or_else(|| Tree::of(self.file, Value::Null))),
+                (event, span) if event.is_node() => match self.tree(event, span, 0)? {
+                    empty if empty.is_null() => {}
+                    second if document.is_some() => {
+                        let help = "a file holds one document: remove the `---` above, or move this to its own file";
+                        return Err(Diagnostic::error(second.span, "a second YAML document starts here", help).into());
+                    }
+                    first => document = Some(first),
+                },
+                _ => {}
+            }
+        }
+    }
+
+    fn next(&mut self) -> Read<(Event<'a>, Span)> {
+        match self.parser.next() {
+            Some(Ok((event, span))) => Ok((event, self.file.at(span.byte_range().unwrap_or_default()))),
+            Some(Err(error)) => Err(self.syntax_fault(&error).into()),
+            None => Err(Diagnostic::error(self.file, "the YAML ends too soon", "close what is open").into()),
+        }
+    }
+
+    fn tree(&mut self, event: Event<'a>, span: Span, depth: usize) -> Read<Tree> {
+        if depth > MAX_DEPTH {
+            return Err(too_deep(span));
+        }
+        let (tree, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let is_text =
+                    !matches!(style, ScalarStyle::Plain { .. }) || tag.is_some_and(|tag| tag.suffix() == "str");
+                (Tree::of(span, if is_text { Value::from(&*value) } else { plain(&value) }), anchor_id)
+            }
+            Event::SequenceStart { anchor_id, .. } => (self.list(span, depth)?, anchor_id),
+            Event::MappingStart { anchor_id, .. } => (self.map(span, depth)?, anchor_id),
+            Event::Alias { anchor_id, .. } => {
+                let help = "an alias cannot stand inside the value that it names";
+                let fault = || Diagnostic::error(span, "this alias contains itself", help);
+                let tree = self.anchors.get(&anchor_id).ok_or_else(fault)?;
+                return copy(tree, span, depth, &mut self.aliased);
+            }
+            _ => (Tree::of(span, Value::Null), 0),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy(&tree, span, depth, &mut self.aliased)?);
+        }
+        Ok(tree)
+    }
+
+    fn list(&mut self, start: Span, depth: usize) -> Read<Tree> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                (Event::SequenceEnd { .. }, end) => return Ok(Tree::list(between(start, end), items)),
+                (event, span) => items.push(self.tree(event, span, depth + 1)?),
+            }
+        }
+    }
+
+    fn map(&mut self, start: Span, depth: usize) -> Read<Tree> {
+        let (mut entries, mut merged, mut odd_key) = (Vec::new(), Vec::new(), None);
+        let span = loop {
+            let key = match self.next()? {
+                (Event::MappingEnd { .. }, end) => break between(start, end),
+                (event, span) => self.tree(event, span, depth + 1)?,
+            };
+            let (event, span) = self.next()?;
+            let mut value = self.tree(event, span, depth + 1)?;
+            if value.is_null() {
+                value.span = key.span;
+            }
+            let written = self.text.get(key.span.range()).unwrap_or_default();
+            match key.shape {
+                Shape::Scalar(_) if written == "<<" => merged.push(value),
+                Shape::Scalar(Value::Text(name)) => entries.push(Entry { key: name, key_span: key.span, value }),
+                Shape::Scalar(_) => entries.push(Entry { key: written.into(), key_span: key.span, value }),
+                Shape::List(_) | Shape::Map(_) => odd_key = Some(key.span),
+            }
+        };
+        let written = self.text.get(span.range()).unwrap_or_default();
+        match odd_key {
+            Some(_) if written.starts_with("{{") => {
+                let help = format!("put quotes around it: {}", Value::from(written).to_json());
+                self.diagnostics.push(Diagnostic::error(span, "YAML reads a bare `{{ … }}` as a mapping", help));
+                return Ok(Tree::of(span, written));
+            }
+            Some(key) => self.diagnostics.push(Diagnostic::error(key, "a key must be text", "put quotes around it")),
+            None => {}
+        }
+        self.drop_duplicates(&mut entries);
+        self.merge(&merged, &mut entries);
+        Ok(Tree::map(span, entries))
+    }
+
+    fn drop_duplicates(&mut self, entries: &mut Vec<Entry>) {
+        if entries.len() < 2 {
+            return;
+        }
+        let mut seen: HashMap<Text, Span> = HashMap::with_capacity(entries.len());
+        entries.retain(|entry| {
+            let first = *seen.entry(entry.key.clone()).or_insert(entry.key_span);
+            if first != entry.key_span {
+                let message = format!("duplicate key `{}`", entry.key);
+                let fault = Diagnostic::error(entry.key_span, message, "rename or remove one of them");
+                self.diagnostics.push(fault.also(first, "first written here"));
+            }
+            first == entry.key_span
+        });
+    }
+
+    /// Adds what `<<` brings, where the mapping does not have that key itself.
+    fn merge(&mut self, merged: &[Tree], entries: &mut Vec<Entry>) {
+        if merged.is_empty() {
+            return;
+        }
+        let mut keys: HashSet<Text> = entries.iter().map(|entry| entry.key.clone()).collect();
+        for source in merged.iter().flat_map(Tree::one_or_many) {
+            if !source.is_map() {
+                let message = format!("`<<` merges mappings, but this is {}", source.describe());
+                self.diagnostics.push(Diagnostic::error(source.span, message, "write `<<: *name`"));
+            }
+            entries.extend(source.entries().iter().filter(|entry| keys.insert(entry.key.clone())).cloned());
+        }
+    }
+
+    fn syntax_fault(&self, error: &ScanError) -> Diagnostic {
+        let at = self.text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
+        let line_start = self.text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let line = self.text[line_start..].lines().next().unwrap_or_default();
+        let value = line.split_once(": ").map_or(line.trim_start_matches([' ', '-']), |(_, value)| value.trim_start());
+        let indentation = &line[..line.len() - line.trim_start().len()];
+        let help = if indentation.contains('\t') {
+            "indent with spaces: YAML does not allow tabs"
+        } else if !indentation.trim_matches(' ').is_empty() {
+            "indent with plain spaces: this line has another kind of space"
+        } else if value.contains("{{") && !value.contains(['"', '\''])
+            || value.starts_with("{{")
+            || value.starts_with("{%")
+        {
+            "put quotes around text that holds a template: `key: \"{{ … }}\"`"
+        } else if value.contains(": ") && !value.starts_with(['{', '[']) {
+            "put quotes around text that holds `: `, or write it under `key: |`"
+        } else {
+            "check the indentation, and that each quote and bracket here and above is closed"
+        };
+        Diagnostic::error(self.file.at(at..at + 1), format!("this is not valid YAML: {}", error.info()), help)
+    }
+}
+
+fn between(start: Span, end: Span) -> Span {
+    start.at(start.range().start..end.range().end.max(start.range().start))
+}
+
+fn too_deep(span: Span) -> Box<Diagnostic> {
+    Diagnostic::error(span, format!("this nests more than {MAX_DEPTH} levels deep"), "flatten it").into()
+}
+
+/// Copies an anchored tree for use at `span`, within the limits that stop an alias bomb.
+fn copy(tree: &Tree, span: Span, depth: usize, copied: &mut usize) -> Read<Tree> {
+    let mut unvisited = vec![(tree, depth)];
+    while let Some((part, depth)) = unvisited.pop() {
+        *copied += 1 + part.as_str().map_or(0, |text| text.len() / 64);
+        if *copied > MAX_ALIASED {
+            let message = format!("the aliases of this file stand for more than {MAX_ALIASED} values");
+            return Err(Diagnostic::error(span, message, "use fewer aliases inside anchored values").into());
+        }
+        match &part.shape {
+            _ if depth > MAX_DEPTH => return Err(too_deep(span)),
+            Shape::Scalar(_) => {}
+            Shape::List(items) => unvisited.extend(items.iter().map(|item| (item, depth + 1))),
+            Shape::Map(entries) => unvisited.extend(entries.iter().map(|entry| (&entry.value, depth + 1))),
+        }
+    }
+    Ok(tree.clone())
+}
+
+/// YAML 1.2's core schema, except that digits which a number would lose (`007`, 30 of them) stay text.
+fn plain(text: &str) -> Value {
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
+        "true" | "True" | "TRUE" => Value::Bool(true),
+        "false" | "False" | "FALSE" => Value::Bool(false),
+        _ => number(text).map_or_else(|| text.into(), Value::Number),
+    }
+}
+
+fn number(text: &str) -> Option<Number> {
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
+    match digits.as_bytes() {
+        [b'0', b'x', ..] => u64::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(Number::from),
+        [b'0', b'o', ..] => u64::from_str_radix(text.strip_prefix("0o")?, 8).ok().map(Number::from),
+        [b'0', b'0'..=b'9', ..] => None,
+        [_, ..] if digits.bytes().all(|byte| byte.is_ascii_digit()) => Number::from_i128(text.parse().ok()?),
+        [b'0'..=b'9' | b'.', ..] => Number::from_f64(text.parse().ok()?),
+        _ => None,
+    }
+}

@@ -1,0 +1,137 @@
+//! The trait for all that touches the world: a model call, a tool call, an HTTP request.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use futures_util::future::BoxFuture;
+use wf_dsl::Value;
+
+use crate::failure::Failure;
+use crate::secrets::{Handles, Secrets};
+use crate::usage::{Price, Usage};
+
+pub trait Effect: Send + Sync {
+    /// Does it. Secrets in `request` have their values, and the driver masks the result.
+    /// The future may be dropped at any await, which cancels the effect.
+    fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>>;
+
+    /// What this request may use, so that it can be reserved against the limits. None if it uses no tokens.
+    fn forecast(&self, _request: &Value, _setting: &Setting) -> Option<Forecast> {
+        None
+    }
+
+    /// What besides the request decides the result, such as the model that the settings choose.
+    /// A fork reuses a result only if this is unchanged.
+    fn identity(&self, _request: &Value, _setting: &Setting) -> String {
+        String::new()
+    }
+
+    /// For a write whose result is being reused: a sentence, if the world no longer shows that write.
+    fn staleness(&self, _request: &Value, _setting: &Setting) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Forecast {
+    pub model: String,
+    /// An estimate from the request's size.
+    pub input_tokens: u64,
+    /// The most that the reply can take, if the request caps it.
+    pub output_tokens: Option<u64>,
+    pub price: Option<Price>,
+}
+
+/// What all effects of one run share.
+#[derive(Debug)]
+pub struct Setting {
+    /// The folder that the run was started in. Relative workspaces are under it.
+    pub folder: PathBuf,
+    /// `--model`, which beats every model that a file names.
+    pub model: Option<String>,
+    pub secrets: Secrets,
+}
+
+/// What an effect tells the user while it runs. None of it is journalled.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Progress {
+    Text(String),
+    Reasoning(String),
+    /// The text so far is void, and why: another attempt follows.
+    Retrying(String),
+    Warning(String),
+}
+
+/// One performance of an effect.
+pub struct Call {
+    pub setting: Arc<Setting>,
+    /// The same for each attempt at one write, and different for every other.
+    pub idempotency_key: String,
+    listener: Option<Box<dyn Fn(Progress) + Send + Sync>>,
+    /// The end of the streamed text and reasoning, held back while it could be the start of a secret.
+    held: Mutex<[String; 2]>,
+    usage: Mutex<Usage>,
+}
+
+impl Call {
+    pub fn new(setting: Arc<Setting>, idempotency_key: String) -> Call {
+        Call { setting, idempotency_key, listener: None, held: Mutex::default(), usage: Mutex::default() }
+    }
+
+    /// A call outside any run, to try an effect alone.
+    pub fn alone(folder: impl Into<PathBuf>) -> Call {
+        let secrets = Secrets::new(Handles::new(""), []);
+        Call::new(Arc::new(Setting { folder: folder.into(), model: None, secrets }), "alone".to_owned())
+    }
+
+    #[must_use]
+    pub fn heard_by(self, listener: impl Fn(Progress) + Send + Sync + 'static) -> Call {
+        Call { listener: Some(Box::new(listener)), ..self }
+    }
+
+    /// Counts tokens against the run, whether or not the effect then succeeds.
+    pub fn spend(&self, usage: Usage) {
+        *self.usage.lock().unwrap_or_else(PoisonError::into_inner) += usage;
+    }
+
+    pub fn usage(&self) -> Usage {
+        *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Shows progress, with secrets masked even where one is split between two pieces.
+    pub fn report(&self, progress: Progress) {
+        let Some(listener) = &self.listener else { return };
+        let secrets = &self.setting.secrets;
+        let [text, reasoning] = &mut *self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let decided = |held: &mut String, piece: String| {
+            let mut masked = secrets.mask_text(&(std::mem::take(held) + &piece));
+            *held = masked.split_off(masked.floor_char_boundary(masked.len() - secrets.undecided(&masked)));
+            Some(masked).filter(|shown| !shown.is_empty())
+        };
+        let shown = match progress {
+            Progress::Text(piece) => decided(text, piece).map(Progress::Text),
+            Progress::Reasoning(piece) => decided(reasoning, piece).map(Progress::Reasoning),
+            Progress::Warning(warning) => Some(Progress::Warning(secrets.mask_text(&warning))),
+            Progress::Retrying(why) => {
+                text.clear();
+                reasoning.clear();
+                Some(Progress::Retrying(secrets.mask_text(&why)))
+            }
+        };
+        if let Some(shown) = shown {
+            listener(shown);
+        }
+    }
+
+    /// Shows what was held back, once the reply is known to be whole.
+    pub fn flush(&self) {
+        let Some(listener) = &self.listener else { return };
+        let [text, reasoning] = std::mem::take(&mut *self.held.lock().unwrap_or_else(PoisonError::into_inner));
+        if !reasoning.is_empty() {
+            listener(Progress::Reasoning(reasoning));
+        }
+        if !text.is_empty() {
+            listener(Progress::Text(text));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What model calls have used.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the prices. Of a sum, only the calls that have a price count; with none, it is absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+    /// How many of the tokens went to models with no price, and so are not in `cost`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unpriced_tokens: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// The price of a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Usage {
+    pub fn new(input_tokens: u64, output_tokens: u64, price: Option<Price>) -> Usage {
+        let cost = price.map(|price| (input_tokens as f64 * price.input + output_tokens as f64 * price.output) / 1e6);
+        let unpriced_tokens = if cost.is_none() { input_tokens.saturating_add(output_tokens) } else { 0 };
+        Usage { input_tokens, output_tokens, cost, unpriced_tokens }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        *self == Usage::default()
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Usage) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.unpriced_tokens = self.unpriced_tokens.saturating_add(more.unpriced_tokens);
+        self.cost = [self.cost, more.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
+    }
+}

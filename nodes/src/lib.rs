@@ -1,0 +1,4 @@
+//! The node kinds of `wf`, and the effects that they ask for: model calls, tools and HTTP.
+
+pub mod tools;
+mod web;

@@ -1,0 +1,37 @@
+//! Tools, which an agent or a `tool` node calls.
+
+use std::path::PathBuf;
+
+use wf_dsl::Value;
+use wf_dsl::catalogue::ToolSignature;
+use wf_engine::{BoxFuture, Call, Failure};
+
+pub trait Tool: Send + Sync {
+    fn signature(&self) -> ToolSignature;
+
+    /// A failure's message is what the model reads, so it says what to do otherwise.
+    fn call<'a>(&'a self, request: ToolRequest, call: &'a Call) -> BoxFuture<'a, Result<ToolOutput, Failure>>;
+
+    /// For a write whose result a fork reuses: a sentence, if the world no longer shows that write.
+    fn staleness(&self, _request: &ToolRequest) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolRequest {
+    /// An object, with other spellings put right. It comes from a model, and may be anything else besides.
+    pub arguments: Value,
+    /// What the workflow set beside the tool's name: an object that fits the signature's `options`.
+    pub options: Value,
+    /// The folder that the tool works in. It may not exist yet.
+    pub workspace: PathBuf,
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolOutput {
+    /// What a model reads.
+    pub text: String,
+    /// The same for a workflow to read, or null.
+    pub data: Value,
+}
