@@ -124,6 +124,12 @@ impl Keys {
     }
 }
 
+impl Form {
+    pub(crate) fn has_key(&self, name: &str) -> bool {
+        matches!(self, Form::Keys(keys) if keys.keys.iter().any(|key| key.name == name))
+    }
+}
+
 impl From<Keys> for Form {
     fn from(keys: Keys) -> Form {
         Form::Keys(keys)

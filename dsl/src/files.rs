@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use crate::value::Value;
+
 /// The largest file that is read as a workflow or a prompt.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
@@ -15,6 +17,11 @@ pub trait Files: Sync {
 
     /// `path` from the root, so that it means the same in any current folder.
     fn absolute(&self, path: &Path) -> PathBuf;
+
+    /// The Document at `path`, if it has been imported already.
+    fn document(&self, _path: &Path) -> Option<Value> {
+        None
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -1,21 +1,40 @@
 //! The workflow language of `wf`: it reads a file of any format into a Document, checks it, and gives a [`Plan`].
 
+mod bundle;
 pub mod catalogue;
+mod check;
+mod compile;
 mod diagnostic;
 mod document;
 pub mod duration;
+mod expr;
 pub mod files;
+mod flow;
 mod import;
+mod inputs;
+mod limits;
+mod lower;
+pub mod plan;
 mod reader;
 pub mod schema;
 mod source;
 pub mod suggest;
+mod syntax;
 mod types;
 mod value;
 pub mod yaml;
 
+pub use bundle::Bundle;
+pub use compile::{Compiled, compile};
 pub use diagnostic::{Diagnostic, Located, Severity};
 pub use document::{Entry, Shape, Tree};
+pub use expr::{Binding, Condition, EvalError, Place, Root, Scope};
+pub use flow::Flow;
+pub use import::main_file;
+pub use inputs::{Input, InputError, Inputs};
+pub use limits::{LimitError, Limits};
+pub use lower::{EXIT_TOOL, TRANSITION_TOOL};
+pub use plan::Plan;
 pub use source::{Source, Sources, Span};
 pub use types::{Fields, Mismatch, Type};
 pub use value::{List, Number, Object, Text, TooLarge, Value, shorten};

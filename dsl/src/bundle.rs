@@ -1,0 +1,53 @@
+//! The Documents and prompts of a workflow as they were when it was compiled. A run keeps them, and so outlives its files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::files::Files;
+use crate::value::{Text, Value};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Bundle {
+    /// By path. The first is the one that was asked for.
+    pub documents: IndexMap<String, Value>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub prompts: IndexMap<String, Text>,
+}
+
+impl Bundle {
+    pub fn entry(&self) -> &Path {
+        Path::new(self.documents.first().map_or("", |(path, _)| path))
+    }
+
+    /// The first Document, in the workflow language.
+    pub fn to_yaml(&self) -> Result<String, serde_yaml::Error> {
+        serde_yaml::to_string(&self.documents.first().map(|(_, document)| document))
+    }
+}
+
+impl Files for Bundle {
+    fn read(&self, path: &Path) -> io::Result<String> {
+        self.prompts
+            .get(&*path.to_string_lossy())
+            .map(ToString::to_string)
+            .ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> =
+            self.documents.keys().map(PathBuf::from).filter(|path| path.parent() == Some(folder)).collect();
+        paths.sort();
+        paths
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
+
+    fn document(&self, path: &Path) -> Option<Value> {
+        self.documents.get(&*path.to_string_lossy()).cloned()
+    }
+}

@@ -1,0 +1,131 @@
+//! Whether each node that an expression reads can have, and must have, run before it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::siblings::Parallel;
+use super::{MAY_NOT_HAVE_RUN, Position, READ_ORDER, Read};
+use crate::diagnostic::Diagnostic;
+use crate::flow::Flow;
+use crate::plan::Graph;
+use crate::source::Sources;
+
+pub(super) fn check(
+    graph: &Graph,
+    parallel: &Parallel<'_>,
+    reads: &[Read],
+    sources: &Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let flow = &graph.flow;
+    for reads in reads.chunk_by(|one, other| one.from == other.from) {
+        let reader = match reads[0].from {
+            Position::Before => {
+                diagnostics.extend(reads.iter().map(|read| {
+                    let message =
+                        format!("`{}` has not run here, as each item starts afresh", graph.nodes[read.node].label());
+                    let help = "assign what the condition needs to one of the loop's `vars`, or route to `break`";
+                    Diagnostic::error(read.spot.place(sources), message, help).named(READ_ORDER)
+                }));
+                continue;
+            }
+            Position::Node(node) | Position::After(node) => node,
+            Position::End => flow.end(),
+        };
+        let is_sure = |read: &Read| match read.node == reader {
+            true => read.from == Position::After(reader),
+            false => flow.dominates(read.node, reader),
+        };
+        let doubtful: Vec<&Read> = reads.iter().filter(|read| flow.is_reachable(read.node) && !is_sure(read)).collect();
+        let Some(lowest) = doubtful.iter().map(|read| flow.rank(read.node)).min().filter(|_| flow.is_reachable(reader))
+        else {
+            continue;
+        };
+        // One search serves all that this node reads, and only nodes outside its own cycle need it.
+        let ancestors = if lowest < flow.rank(reader) { flow.ancestors(reader, lowest) } else { HashSet::new() };
+        let mut reported = HashSet::new();
+        for read in doubtful {
+            let precedes =
+                ancestors.contains(&read.node) || flow.rank(read.node) == flow.rank(reader) && flow.on_cycle(reader);
+            let may_race = reader != flow.end() && (flow.has_cycle || !precedes);
+            let name = graph.nodes[read.node].label();
+            let (severity, message, help): (fn(_, String, String) -> _, _, _) = if may_race
+                && parallel.may_overlap(read.node, reader)
+            {
+                let reader = graph.nodes[reader].label();
+                let help =
+                    format!("read it in a node where both branches have met, or route from `{name}` to `{reader}`");
+                (Diagnostic::error, format!("`{name}` runs in parallel with `{reader}`, so this read would race"), help)
+            } else if read.is_count || reported.contains(&read.node) {
+                continue;
+            } else if !precedes && reader != flow.end() {
+                let (message, help) = never_before(graph, read.node, reader);
+                (Diagnostic::error, message, help)
+            } else if !read.is_tested && !surely_precedes(flow, read.node, reader) {
+                let help =
+                    format!("add `| default(…)`, or test it first with `{} is defined`", graph.nodes[read.node].name);
+                (Diagnostic::warning, format!("`{name}` may not have run by this point"), help)
+            } else {
+                continue;
+            };
+            let diagnostic: Diagnostic = severity(read.spot.place(sources), message, help);
+            let check = if diagnostic.is_error() { READ_ORDER } else { MAY_NOT_HAVE_RUN };
+            diagnostics.push(diagnostic.named(check));
+            reported.insert(read.node);
+        }
+    }
+}
+
+fn never_before(graph: &Graph, read: usize, reader: usize) -> (String, String) {
+    let [name, reader_name] = [read, reader].map(|node| graph.nodes[node].label());
+    let reorder = format!("a node reads only those before it: route from `{name}` to `{reader_name}`");
+    if read == reader {
+        (
+            format!("`{name}` reads its own output, which it does not have yet"),
+            "read it in a guard, or in a later node".to_owned(),
+        )
+    } else if graph.flow.reaches(reader, read) {
+        (format!("`{name}` runs after `{reader_name}`, so it cannot be read here"), reorder)
+    } else {
+        (format!("`{name}` is on another branch, and never runs before `{reader_name}`"), reorder)
+    }
+}
+
+/// Whether `node` has run whenever `reader` starts, though it does not dominate it: as a branch of a fork has by its join.
+fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
+    let Some(top) =
+        std::iter::successors(flow.gate(node), |gate| flow.gate(*gate)).find(|gate| flow.dominates(*gate, reader))
+    else {
+        return false;
+    };
+    if !flow.has_fork || top == reader || flow.dominates(reader, node) {
+        return false;
+    }
+    // The ways that cannot be taken without `node` running. One that goes round a cycle only puts the choice off.
+    let goes_round =
+        |way: usize| flow.ways[way].targets.iter().any(|target| flow.dominates(*target, flow.ways[way].from));
+    let mut binding_ways = HashSet::new();
+    let mut open_ways: HashMap<usize, usize> = HashMap::new();
+    let mut bound = vec![node];
+    while let Some(target) = bound.pop() {
+        for way in flow.ways_into(target).filter(|way| !goes_round(*way)) {
+            let from = flow.ways[way].from;
+            if binding_ways.insert(way) && from != top && from != reader && from != node {
+                let open = open_ways
+                    .entry(from)
+                    .or_insert_with(|| flow.ways_out(from).filter(|way| !goes_round(*way)).count());
+                *open -= 1;
+                if *open == 0 {
+                    bound.push(from);
+                }
+            }
+        }
+    }
+    let (mut seen, mut unvisited) = (HashSet::from([top]), vec![top]);
+    while let Some(from) = unvisited.pop() {
+        for way in flow.ways_out(from).filter(|way| !binding_ways.contains(way)) {
+            let leads_on = |target: &&usize| flow.rank(**target) <= flow.rank(reader) && flow.dominates(top, **target);
+            unvisited.extend(flow.ways[way].targets.iter().filter(leads_on).filter(|target| seen.insert(**target)));
+        }
+    }
+    !seen.contains(&reader)
+}

@@ -1,0 +1,44 @@
+//! From a file to a plan.
+
+use std::path::Path;
+
+use crate::bundle::Bundle;
+use crate::catalogue::Catalogue;
+use crate::diagnostic::Diagnostic;
+use crate::files::Files;
+use crate::plan::Plan;
+use crate::reader::Reader;
+use crate::source::Sources;
+use crate::{check, lower};
+
+#[derive(Debug)]
+pub struct Compiled {
+    /// It is fit to run only if no diagnostic is an error.
+    pub plan: Plan,
+    pub bundle: Bundle,
+    /// All faults, by place.
+    pub diagnostics: Vec<Diagnostic>,
+    pub sources: Sources,
+}
+
+impl Compiled {
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Every diagnostic as a person reads it, with a blank line after each.
+    pub fn render_diagnostics(&self, colour: bool) -> String {
+        self.diagnostics.iter().map(|diagnostic| diagnostic.render(&self.sources, colour) + "\n\n").collect()
+    }
+}
+
+/// Compiles the workflow at `path`, in any format, and all that it calls.
+pub fn compile(path: &Path, files: &dyn Files, catalogue: &Catalogue) -> Compiled {
+    let mut reader = Reader::new(files, catalogue);
+    let (mut plan, bundle) = lower::lower(&mut reader, path);
+    check::across_graphs(&mut plan, &mut reader);
+    let Reader { sources, mut diagnostics, .. } = reader;
+    diagnostics.sort();
+    diagnostics.dedup();
+    Compiled { plan, bundle, diagnostics, sources }
+}

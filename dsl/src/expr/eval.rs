@@ -1,0 +1,181 @@
+//! Evaluates an expression straight from its tree.
+
+use super::tree::{Applied, Expr, Kind, Root};
+use super::{jinja, operators};
+use crate::suggest::suggest;
+use crate::value::{Value, shorten};
+
+/// What the names in an expression stand for at one point of a run.
+pub trait Scope {
+    /// None if it is not there, as a node that has not run is not.
+    fn get(&self, root: &Root) -> Option<Value>;
+}
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum EvalError {
+    #[error("`{path}` is not there: {why}")]
+    Missing { path: Box<str>, why: Box<str> },
+    #[error("cannot work out `{expression}`: {why}")]
+    Operation { expression: Box<str>, why: Box<str> },
+    #[error("{0}")]
+    Unfit(Box<str>),
+}
+
+pub(super) type Evaluated<T> = Result<T, EvalError>;
+
+pub(super) struct Evaluator<'a> {
+    pub(super) source: &'a str,
+    pub(super) scope: &'a dyn Scope,
+    pub(super) locals: &'a [Option<Value>],
+}
+
+impl Evaluator<'_> {
+    /// The value, which must be there.
+    pub(super) fn value(&self, expr: &Expr) -> Evaluated<Value> {
+        match self.probe(expr)? {
+            Some(value) => Ok(value),
+            None if self.is_left_out(expr)? => Ok(Value::Null),
+            None => Err(EvalError::Missing { path: self.quote(expr), why: self.why_missing(expr).into() }),
+        }
+    }
+
+    /// Whether it holds. What is not there does not.
+    pub(super) fn holds(&self, expr: &Expr) -> Evaluated<bool> {
+        Ok(match &expr.kind {
+            Kind::Not(denied) => !self.holds(denied)?,
+            Kind::And(left, right) => self.holds(left)? && self.holds(right)?,
+            Kind::Or(left, right) => self.holds(left)? || self.holds(right)?,
+            _ => self.probe(expr)?.is_some_and(|value| value.is_true()),
+        })
+    }
+
+    /// The value, or none if the expression is a path to something that is not there.
+    pub(super) fn probe(&self, expr: &Expr) -> Evaluated<Option<Value>> {
+        let failed = |why: String| EvalError::Operation { expression: self.quote(expr), why: why.into() };
+        let kept = |value: Value| value.within_limits().map_err(|error| failed(error.to_string()));
+        let value = match &expr.kind {
+            Kind::Literal(value) => value.clone(),
+            Kind::Name(_) => return Ok(None),
+            Kind::Root(root) => return Ok(self.scope.get(root)),
+            Kind::Local(at) => return Ok(self.locals.get(*at).cloned().flatten()),
+            Kind::Field { of, name, .. } => return Ok(self.probe(of)?.and_then(|of| of.get(name).cloned())),
+            Kind::Index(of, index) => {
+                let Some(of) = self.probe(of)? else { return Ok(None) };
+                return Ok(operators::index(&of, &self.value(index)?));
+            }
+            Kind::Slice(of, bounds) => {
+                let Some(of) = self.probe(of)? else { return Ok(None) };
+                let bound = |at: usize| bounds[at].as_ref().map_or(Ok(Value::Null), |bound| self.value(bound));
+                operators::slice(&of, &[bound(0)?, bound(1)?, bound(2)?]).map_err(failed)?
+            }
+            Kind::List(items) => kept(items.iter().map(|item| self.value(item)).collect::<Evaluated<_>>()?)?,
+            Kind::Object(fields) => {
+                let field = |(key, value): &(Expr, Expr)| Ok((self.value(key)?.to_text(), self.value(value)?));
+                kept(Value::object(fields.iter().map(field).collect::<Evaluated<Vec<_>>>()?))?
+            }
+            Kind::Not(denied) => (!self.holds(denied)?).into(),
+            Kind::Negate(of) => operators::negate(&self.value(of)?).map_err(failed)?,
+            Kind::And(left, right) => match self.probe(left)? {
+                Some(left) if left.is_true() => return self.probe(right),
+                left => left.unwrap_or(Value::Bool(false)),
+            },
+            Kind::Or(left, right) => match self.probe(left)? {
+                Some(left) if left.is_true() => left,
+                _ => return self.probe(right),
+            },
+            Kind::Arithmetic(operator, left, right) => {
+                operators::arithmetic(*operator, &self.value(left)?, &self.value(right)?).map_err(failed)?
+            }
+            Kind::Compare(first, rest) => {
+                let mut left = self.value(first)?;
+                for (comparison, right) in rest {
+                    let right = self.value(right)?;
+                    if !operators::compare(*comparison, &left, &right).map_err(failed)? {
+                        return Ok(Some(false.into()));
+                    }
+                    left = right;
+                }
+                true.into()
+            }
+            Kind::If { test, then, otherwise } => match (self.holds(test)?, otherwise) {
+                (true, _) => return self.probe(then),
+                (false, Some(otherwise)) => return self.probe(otherwise),
+                (false, None) => Value::Null,
+            },
+            Kind::Apply(applied) => return self.apply(applied, failed),
+        };
+        Ok(Some(value))
+    }
+
+    fn apply(&self, applied: &Applied, failed: impl Fn(String) -> EvalError) -> Evaluated<Option<Value>> {
+        if let [subject, rest @ ..] = applied.arguments.as_slice() {
+            if let Some(answer) = applied.asks_defined() {
+                return Ok(Some((self.probe(subject)?.is_some() == answer).into()));
+            }
+            if applied.is_default() {
+                let argument = |at: usize, name: &str| {
+                    rest.get(at)
+                        .or_else(|| applied.named.iter().find(|(key, _)| &**key == name).map(|(_, value)| value))
+                };
+                let replaces_false = argument(1, "boolean").map_or(Ok(false), |flag| self.holds(flag))?;
+                return match (self.probe(subject)?, argument(0, "default_value")) {
+                    (Some(value), _) if value.is_true() || !replaces_false => Ok(Some(value)),
+                    (_, Some(fallback)) => self.probe(fallback),
+                    (_, None) => Ok(Some("".into())),
+                };
+            }
+        }
+        let arguments = applied.arguments.iter().map(|argument| self.value(argument)).collect::<Evaluated<_>>()?;
+        let named =
+            applied.named.iter().map(|(name, value)| Ok((&**name, self.value(value)?))).collect::<Evaluated<_>>()?;
+        jinja::apply(applied.way, &applied.name, arguments, named).map_err(failed)
+    }
+
+    /// The part whose being missing makes all of `expr` missing, where `expr` only passes it on.
+    fn culprit<'e>(&self, expr: &'e Expr) -> &'e Expr {
+        match &expr.kind {
+            Kind::And(_, last) | Kind::Or(_, last) => self.culprit(last),
+            Kind::If { test, then, .. } if self.holds(test) == Ok(true) => self.culprit(then),
+            Kind::If { otherwise: Some(otherwise), .. } => self.culprit(otherwise),
+            Kind::Apply(applied) if applied.is_default() => {
+                applied.arguments.get(1).map_or(expr, |last| self.culprit(last))
+            }
+            _ => expr,
+        }
+    }
+
+    fn is_left_out(&self, expr: &Expr) -> Evaluated<bool> {
+        match &self.culprit(expr).kind {
+            Kind::Field { of, optional: true, .. } => Ok(self.probe(of)?.is_some_and(|of| of.as_object().is_some())),
+            _ => Ok(false),
+        }
+    }
+
+    fn why_missing(&self, expr: &Expr) -> String {
+        let expr = self.culprit(expr);
+        let (of, key) = match &expr.kind {
+            Kind::Root(Root::Node(_)) => return format!("`{}` has not run", self.quote(expr)),
+            Kind::Root(Root::Previous) => return "no node has run before this one".to_owned(),
+            Kind::Root(Root::Env(name) | Root::Secret(name)) => {
+                return format!("set {name} in the environment or in `.env`");
+            }
+            Kind::Field { of, name, .. } => (of, Value::from(name.clone())),
+            Kind::Index(of, index) => (of, self.value(index).unwrap_or_default()),
+            Kind::Slice(of, _) => (of, Value::Null),
+            _ => return format!("`{}` gives nothing", self.quote(expr)),
+        };
+        let name = self.quote(of);
+        match self.probe(of).ok().flatten() {
+            None => self.why_missing(of),
+            Some(Value::Object(object)) => {
+                format!("`{name}` has no `{key}`; {}", suggest(&key.to_text(), "fields", object.keys()))
+            }
+            Some(Value::List(list)) => format!("`{name}` is a list of {}", list.len()),
+            Some(other) => format!("`{name}` is {}", other.preview()),
+        }
+    }
+
+    fn quote(&self, expr: &Expr) -> Box<str> {
+        shorten(self.source.get(expr.range.clone()).unwrap_or_default(), 120).into()
+    }
+}

@@ -1,0 +1,87 @@
+//! A workflow's declared inputs, and holding values against them.
+
+use crate::object;
+use crate::schema;
+use crate::suggest::suggest;
+use crate::types::Type;
+use crate::value::{Text, Value};
+
+#[derive(Debug, Clone, Default)]
+pub struct Inputs(pub Vec<Input>);
+
+#[derive(Debug, Clone)]
+pub struct Input {
+    pub name: Text,
+    pub takes: Type,
+    pub default: Option<Value>,
+    pub description: Text,
+}
+
+impl Input {
+    pub fn is_required(&self) -> bool {
+        self.default.is_none() && !self.takes.is_optional()
+    }
+}
+
+/// All that is wrong with the inputs, a sentence each.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct InputError(pub Vec<String>);
+
+impl Inputs {
+    pub fn get(&self, name: &str) -> Option<&Input> {
+        self.0.iter().find(|input| &*input.name == name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Text> {
+        self.0.iter().map(|input| &input.name)
+    }
+
+    /// The value of `input`: what was given, with the defaults filled in.
+    pub fn bind(&self, given: &Value) -> Result<Value, InputError> {
+        if given.as_object().is_none() && !given.is_null() {
+            return Err(InputError(vec![format!(
+                "the inputs must be an object of names and values, not {}",
+                given.preview()
+            )]));
+        }
+        let (mut bound, mut faults) = (Vec::new(), Vec::new());
+        for Input { name, takes, default, .. } in &self.0 {
+            let is_value = |value: &&Value| !value.is_null() || takes.check(value).is_ok() || default.is_none();
+            match given.get(name).filter(is_value).or(default.as_ref()) {
+                Some(value) => match takes.check(value) {
+                    Ok(()) => bound.push((name.clone(), value.clone())),
+                    Err(mismatch) => faults.push(format!("the input {}", mismatch.about(name))),
+                },
+                None if takes.is_optional() => {}
+                None => faults.push(format!("the input `{name}` ({takes}) is missing")),
+            }
+        }
+        for (name, _) in given.fields().iter().filter(|(name, _)| self.get(name).is_none()) {
+            faults.push(format!("unknown input `{name}`; {}", suggest(name, "inputs", self.names())));
+        }
+        if faults.is_empty() { Ok(Value::object(bound)) } else { Err(InputError(faults)) }
+    }
+
+    /// The type of `input` inside the workflow.
+    pub fn as_type(&self) -> Type {
+        Type::object(self.0.iter().map(|input| (input.name.clone(), input.takes.clone())))
+    }
+
+    /// What a caller must give, as a JSON Schema.
+    pub fn json_schema(&self) -> Value {
+        let property = |input: &Input| {
+            let mut property = schema::of_type(input.takes.required());
+            if !input.description.is_empty() {
+                property = property.with("description", input.description.clone());
+            }
+            (
+                input.name.clone(),
+                input.default.iter().fold(property, |property, default| property.with("default", default)),
+            )
+        };
+        let required: Value =
+            self.0.iter().filter(|input| input.is_required()).map(|input| input.name.clone()).collect();
+        object! {"type": "object", "properties": Value::object(self.0.iter().map(property)), "required": required}
+    }
+}

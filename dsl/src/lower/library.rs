@@ -1,0 +1,94 @@
+//! Finds the other files that a workflow names, and keeps them in the bundle.
+
+use std::path::{Path, PathBuf};
+
+use super::Lowering;
+use crate::document::Tree;
+use crate::files::beside;
+use crate::import;
+use crate::plan::Workflow;
+use crate::reader::Reader;
+use crate::source::Span;
+use crate::suggest::suggest;
+use crate::value::Text;
+
+/// Where a workflow is looked for by name, from the folder of the file that names it.
+const FOLDERS: [&str; 3] = ["", "workflows", ".agent/workflows"];
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+impl Lowering<'_, '_> {
+    /// The position in the plan of the workflow at `path`. Its turn to be lowered comes later.
+    pub(super) fn workflow_at(&mut self, path: &Path, named_at: Span) -> Option<usize> {
+        let path = import::main_file(self.reader.files, path);
+        if let Some(known) = self.workflows_by_path.get(&path) {
+            return *known;
+        }
+        let position = import::document(self.reader, &path, named_at).map(|document| {
+            self.bundle.documents.insert(path.to_string_lossy().into_owned(), document.to_value());
+            self.plan.workflows.push(Workflow {
+                name: name_of(&path, &document),
+                path: path.clone(),
+                ..Workflow::default()
+            });
+            self.documents.push(document);
+            self.documents.len() - 1
+        });
+        self.workflows_by_path.insert(path, position);
+        position
+    }
+
+    /// The workflow whose `name`, or else whose file's stem, is `name`.
+    pub(super) fn workflow_named(&mut self, name: &str, named_at: Span) -> Option<usize> {
+        let is_workflow_file = |path: &PathBuf| {
+            path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+                && !stem(path).ends_with(".test")
+        };
+        let files = self.reader.files;
+        let mut paths: Vec<PathBuf> = FOLDERS
+            .iter()
+            .flat_map(|folder| files.list(&beside(self.path(), folder)))
+            .filter(is_workflow_file)
+            .collect();
+        paths.sort_by_key(|path| !same_name(&stem(path), name));
+        let mut names = Vec::new();
+        for path in paths {
+            // A neighbour's faults are no concern of this file, so they go to a reader of their own.
+            let document = import::document(&mut Reader::new(files, self.reader.catalogue), &path, Span::default());
+            let declared =
+                document.filter(|document| document.get("nodes").is_some()).map(|document| name_of(&path, &document));
+            if same_name(declared.as_deref().unwrap_or(&stem(&path)), name) {
+                return self.workflow_at(&path, named_at);
+            }
+            names.extend(declared);
+        }
+        let help = format!(
+            "{} (looked beside this file, in `workflows/` and in `.agent/workflows/`)",
+            suggest(name, "workflows", names)
+        );
+        self.error(named_at, format!("unknown workflow `{name}`"), help);
+        None
+    }
+
+    /// The text of the prompt file that `named` names, as a scalar that points into that file.
+    pub(super) fn prompt_file(&mut self, named: &Tree) -> Option<Tree> {
+        let path = beside(self.path(), named.to_value().to_string());
+        let span = self.reader.text(&path, named.span)?;
+        let text = Text::from(self.reader.sources.text(span)?);
+        self.bundle.prompts.insert(path.to_string_lossy().into_owned(), text.clone());
+        Some(Tree::of(span, text))
+    }
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn name_of(path: &Path, document: &Tree) -> Text {
+    document.get("name").and_then(Tree::as_scalar).map_or_else(|| stem(path).into(), |name| name.to_text())
+}
+
+/// A tool's name has `_` where a workflow's may have a space or a hyphen.
+fn same_name(one: &str, other: &str) -> bool {
+    let words = |name: &str| name.replace(|letter: char| !letter.is_alphanumeric(), "_").trim_matches('_').to_owned();
+    words(one) == words(other)
+}

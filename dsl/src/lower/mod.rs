@@ -1,0 +1,164 @@
+//! Lowers Documents into a plan: reads their keys, parses their routes and templates, and resolves their names.
+//! After a fault it goes on with a placeholder, so that all faults are found at once.
+
+mod bodies;
+mod forms;
+mod graph;
+mod library;
+mod models;
+mod names;
+mod node;
+mod routes;
+mod schemas;
+mod tools;
+mod workflow;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use crate::bundle::Bundle;
+use crate::check::Uses;
+use crate::document::{Entry, Shape, Tree};
+use crate::plan::Plan;
+use crate::reader::Reader;
+use crate::source::Span;
+use crate::suggest::suggest;
+use crate::syntax::SyntaxError;
+use crate::value::{Text, Value};
+pub use tools::{EXIT_TOOL, TRANSITION_TOOL};
+
+pub(crate) fn lower(reader: &mut Reader<'_>, path: &Path) -> (Plan, Bundle) {
+    let mut lowering = Lowering {
+        reader,
+        plan: Plan::default(),
+        bundle: Bundle::default(),
+        documents: Vec::new(),
+        workflows_by_path: HashMap::new(),
+        current: Current::default(),
+        frames: Vec::new(),
+    };
+    lowering.workflow_at(path, Span::default());
+    // Lowering one may add its callees to the list.
+    let mut next = 0;
+    while let Some(document) = lowering.documents.get_mut(next) {
+        let document = std::mem::take(document);
+        lowering.workflow(next, &document);
+        next += 1;
+    }
+    (lowering.plan, lowering.bundle)
+}
+
+struct Lowering<'r, 'a> {
+    reader: &'r mut Reader<'a>,
+    plan: Plan,
+    bundle: Bundle,
+    /// One for each of the plan's workflows.
+    documents: Vec<Tree>,
+    /// None for a file that could not be read.
+    workflows_by_path: HashMap<PathBuf, Option<usize>>,
+    current: Current,
+    /// The graph being lowered, after those around it.
+    frames: Vec<Frame>,
+}
+
+/// What the nodes of the workflow being lowered share.
+#[derive(Default)]
+struct Current {
+    workflow: usize,
+    models: Tree,
+    tools: Tree,
+    /// The names of the variables that some node assigns.
+    assigned: HashSet<Text>,
+}
+
+/// The names that one graph brings.
+#[derive(Default)]
+struct Frame {
+    nodes: HashMap<Text, usize>,
+    vars: HashMap<Text, Var>,
+    body: Option<Body>,
+    uses: Uses,
+}
+
+struct Var {
+    at: usize,
+    /// Whether it only ever holds what the file, `env` or `secret` says.
+    trusted: bool,
+}
+
+struct Body {
+    is_loop: bool,
+    /// The second name of `item`.
+    alias: Option<Text>,
+    /// Whether `result` can be read, as it can in `where`.
+    has_result: bool,
+}
+
+impl Lowering<'_, '_> {
+    fn error(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
+        self.reader.error(span, message, help);
+    }
+
+    /// An error at a part of the text of a scalar.
+    fn error_within(
+        &mut self,
+        span: Span,
+        text: &str,
+        part: Range<usize>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        self.error(self.reader.sources.narrow(span, text, part), message, help);
+    }
+
+    fn syntax_error(&mut self, span: Span, text: &str, error: SyntaxError) {
+        self.error_within(span, text, error.range, error.message, error.help);
+    }
+
+    /// The entries of what must be a mapping or nothing. `example` shows one.
+    fn mapping<'t>(&mut self, tree: &'t Tree, name: &str, example: &str) -> &'t [Entry] {
+        if !tree.is_map() && !tree.is_null() {
+            let message = format!("`{name}` must be a mapping, but it is {}", tree.describe());
+            self.error(tree.span, message, format!("write it as `{example}`"));
+        }
+        tree.entries()
+    }
+
+    fn reject_unknown_keys(&mut self, tree: &Tree, place: &str, known: impl Iterator<Item = &'static str> + Clone) {
+        for entry in tree.entries().iter().filter(|entry| !known.clone().any(|key| *key == *entry.key)) {
+            let is_split_text = entry.value.is_null() && entry.key.contains(' ');
+            let help = match is_split_text {
+                true => "inside `{ }` a comma ends a value: put quotes around text that holds one".to_owned(),
+                false => suggest(&entry.key, "keys", known.clone()),
+            };
+            self.error(entry.key_span, format!("unknown key `{}` in {place}", entry.key), help);
+        }
+    }
+
+    /// The text of a key that is never a template.
+    fn plain_text(&mut self, parent: &Tree, key: &str) -> Option<Text> {
+        let tree = parent.get(key)?;
+        if let Shape::Scalar(value) = &tree.shape {
+            return Some(value.to_text());
+        }
+        self.error(tree.span, format!("`{key}` must be text, but it is {}", tree.describe()), "put quotes around it");
+        None
+    }
+
+    fn flag(&mut self, parent: &Tree, key: &str) -> bool {
+        let Some(tree) = parent.get(key) else { return false };
+        tree.as_scalar().and_then(Value::as_bool).unwrap_or_else(|| {
+            self.error(
+                tree.span,
+                format!("`{key}` must be bool, but it is {}", tree.describe()),
+                "write `true` or `false`",
+            );
+            false
+        })
+    }
+
+    fn path(&self) -> &Path {
+        &self.plan.workflows[self.current.workflow].path
+    }
+}

@@ -1,0 +1,340 @@
+//! Resolves the names in expressions, and notes what each node reads and assigns.
+
+use std::ops::Range;
+
+use super::{Frame, Lowering};
+use crate::check::{Read, Spot, VarUse};
+use crate::document::{Entry, Tree};
+use crate::expr::{Applied, Condition, Expr, Kind, Place, Role, Root, Template, Way, known_names};
+use crate::source::Span;
+use crate::suggest::{nearest, suggest};
+use crate::syntax;
+use crate::value::Text;
+
+const GLOBAL_NAMES: [&str; 7] = ["input", "vars", "env", "secret", "run", "visits", "previous"];
+/// An `env` variable whose name ends so is treated as a secret, so that a slip does not store a key.
+const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"];
+
+/// How an expression's value is used.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// Passed on whole, or joined to other text. Only this can be done with a secret.
+    Placed,
+    Computed,
+    /// Only tested, so that it need not be there.
+    Tested,
+    /// Passed on if it is there.
+    Defaulted,
+}
+
+/// The scalar whose expressions are being resolved.
+struct Resolving {
+    span: Span,
+    source: Text,
+    /// The nodes that it tests for. Its other reads of them are taken to be guarded by that test.
+    tested: Vec<Place>,
+    /// Its reads, as positions of a frame and in that frame's list.
+    reads: Vec<(usize, usize)>,
+    trusted: bool,
+}
+
+impl Resolving {
+    fn new(span: Span, source: Text) -> Resolving {
+        Resolving { span, source, tested: Vec::new(), reads: Vec::new(), trusted: true }
+    }
+
+    fn spot(&self, range: Range<usize>) -> Spot {
+        Spot { span: self.span, source: self.source.clone(), range: Some(range) }
+    }
+}
+
+impl Frame {
+    /// In the order of the file.
+    pub(super) fn node_names(&self) -> Vec<Text> {
+        let mut names: Vec<(&usize, &Text)> = self.nodes.iter().map(|(name, at)| (at, name)).collect();
+        names.sort();
+        names.into_iter().map(|(_, name)| name.clone()).collect()
+    }
+
+    fn var_names(&self) -> Vec<Text> {
+        let mut names: Vec<(usize, &Text)> = self.vars.iter().map(|(name, var)| (var.at, name)).collect();
+        names.sort();
+        names.into_iter().map(|(_, name)| name.clone()).collect()
+    }
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn resolve_template(&mut self, span: Span, template: &mut Template) {
+        let mut resolving = Resolving::new(span, template.source.clone());
+        for piece in template.pieces_mut() {
+            resolving.trusted = true;
+            self.resolve(
+                &mut piece.expr,
+                if piece.role == Role::Tested { Use::Tested } else { Use::Placed },
+                &mut resolving,
+            );
+            piece.trusted = resolving.trusted;
+        }
+        template.gather_roots();
+        self.excuse_tested_reads(&resolving);
+    }
+
+    /// A `while` or a `where`.
+    pub(super) fn condition(&mut self, tree: &Tree) -> Option<Condition> {
+        let source = tree.to_value().to_text();
+        match syntax::condition(&source) {
+            Ok(expr) => Some(self.resolved_condition(tree.span, source, expr)),
+            Err(error) => {
+                self.syntax_error(tree.span, &source, error);
+                None
+            }
+        }
+    }
+
+    pub(super) fn resolved_condition(&mut self, span: Span, source: Text, mut expr: Expr) -> Condition {
+        let mut resolving = Resolving::new(span, source.clone());
+        self.resolve(&mut expr, Use::Tested, &mut resolving);
+        self.excuse_tested_reads(&resolving);
+        Condition { span, source, expr }
+    }
+
+    fn excuse_tested_reads(&mut self, resolving: &Resolving) {
+        let innermost = self.frames.len() - 1;
+        for &(frame, at) in &resolving.reads {
+            let read = &mut self.frames[frame].uses.reads[at];
+            read.is_tested |= resolving.tested.contains(&Place { up: innermost - frame, at: read.node });
+        }
+    }
+
+    fn resolve(&mut self, expr: &mut Expr, used: Use, resolving: &mut Resolving) {
+        let lenient = matches!(used, Use::Tested | Use::Defaulted);
+        let range = expr.range.clone();
+        match &mut expr.kind {
+            Kind::Name(name) => {
+                if let Some(kind) = self.plain_name(&name.clone(), range, used, resolving) {
+                    expr.kind = kind;
+                }
+            }
+            Kind::Field { of, name, .. } => match &of.kind {
+                Kind::Name(family) if matches!(&**family, "vars" | "visits" | "env" | "secret") => {
+                    let root = self.member(&family.clone(), name, range, used, resolving);
+                    expr.kind = root.map_or_else(|| Kind::Name(name.clone()), Kind::Root);
+                }
+                _ => self.resolve(of, if lenient { used } else { Use::Computed }, resolving),
+            },
+            Kind::Index(of, index) => {
+                self.resolve(of, if lenient { used } else { Use::Computed }, resolving);
+                self.resolve(index, Use::Computed, resolving);
+            }
+            Kind::Local(_) => resolving.trusted = false,
+            Kind::Not(denied) => self.resolve(denied, Use::Tested, resolving),
+            Kind::And(left, right) | Kind::Or(left, right) => {
+                self.resolve(left, if used == Use::Tested { used } else { Use::Defaulted }, resolving);
+                self.resolve(right, used, resolving);
+            }
+            Kind::If { test, then, otherwise } => {
+                // Data may pick between two trusted values, and the one picked is still trusted.
+                let trusted = resolving.trusted;
+                self.resolve(test, Use::Tested, resolving);
+                resolving.trusted = trusted;
+                [then].into_iter().chain(otherwise).for_each(|branch| self.resolve(branch, used, resolving));
+            }
+            Kind::Apply(applied) => self.resolve_applied(applied, used, resolving),
+            other => {
+                use crate::expr::Arithmetic::{Add, Concat};
+                let places = matches!(other, Kind::Arithmetic(Add | Concat, ..) | Kind::List(_) | Kind::Object(_));
+                let inner = if places && used != Use::Computed { Use::Placed } else { Use::Computed };
+                other.each_child(&mut |child| self.resolve(child, inner, resolving));
+            }
+        }
+    }
+
+    fn resolve_applied(&mut self, applied: &mut Applied, used: Use, resolving: &mut Resolving) {
+        let (way, name) = (applied.way, &applied.name);
+        if !known_names(way).any(|known| *known == **name) {
+            let is_filter = way != Way::Filter && known_names(Way::Filter).any(|known| *known == **name);
+            let help = match &**name {
+                "len" | "size" => "write `value | length`".to_owned(),
+                _ if is_filter => format!("it is a filter: write `value | {name}`"),
+                _ => suggest(name, &format!("{}s", way.noun()), known_names(way)),
+            };
+            self.name_error(resolving, applied.name_range.clone(), format!("unknown {} `{name}`", way.noun()), help);
+        }
+        let (subject, others) = match (applied.is_default(), applied.asks_defined()) {
+            (true, _) => (Use::Defaulted, used),
+            (_, Some(_)) => (Use::Tested, Use::Computed),
+            _ => (Use::Computed, Use::Computed),
+        };
+        for (at, argument) in
+            applied.arguments.iter_mut().chain(applied.named.iter_mut().map(|(_, value)| value)).enumerate()
+        {
+            self.resolve(argument, if at == 0 { subject } else { others }, resolving);
+        }
+    }
+
+    fn plain_name(&mut self, name: &str, range: Range<usize>, used: Use, resolving: &mut Resolving) -> Option<Kind> {
+        resolving.trusted = false;
+        let mut bodies =
+            self.frames.iter().rev().enumerate().filter_map(|(up, frame)| Some((up, frame.body.as_ref()?)));
+        let innermost = bodies.clone().next();
+        let root = match (name, innermost) {
+            ("input", _) => Root::Input,
+            ("run", _) => Root::Run,
+            ("previous", _) => Root::Previous,
+            ("item", Some((up, _))) => Root::Item(up),
+            ("index", Some((up, _))) => Root::Index(up),
+            ("result", Some((0, body))) if body.has_result => Root::Result,
+            ("vars", _) => return Some(self.all_vars(range, resolving)),
+            _ => match bodies.find(|(_, body)| body.alias.as_deref() == Some(name)) {
+                Some((up, _)) => Root::Item(up),
+                None => Root::Node(self.read_node(name, range, used, false, resolving)?),
+            },
+        };
+        Some(Kind::Root(root))
+    }
+
+    fn member(
+        &mut self,
+        family: &str,
+        name: &Text,
+        range: Range<usize>,
+        used: Use,
+        resolving: &mut Resolving,
+    ) -> Option<Root> {
+        match family {
+            "vars" => self.use_var(name, resolving.spot(range), false).map(|place| {
+                let frame = &self.frames[self.frames.len() - 1 - place.up];
+                resolving.trusted &= frame.vars.get(name).is_some_and(|var| var.trusted);
+                Root::Var(place)
+            }),
+            "visits" => self.read_node(name, range, Use::Tested, true, resolving).map(Root::Visits),
+            "env" if !SECRET_ENDINGS.iter().any(|ending| name.to_uppercase().ends_with(ending)) => {
+                self.plan.env.insert(name.clone());
+                Some(Root::Env(name.clone()))
+            }
+            _ => {
+                if used == Use::Computed {
+                    let help = "a run never holds its value, so it can only be placed: `Bearer {{ secret.NAME }}`";
+                    self.name_error(
+                        resolving,
+                        range,
+                        format!("`{name}` is a secret, and nothing can be worked out from it"),
+                        help,
+                    );
+                }
+                self.plan.secrets.insert(name.clone());
+                Some(Root::Secret(name.clone()))
+            }
+        }
+    }
+
+    fn read_node(
+        &mut self,
+        name: &str,
+        range: Range<usize>,
+        used: Use,
+        is_count: bool,
+        resolving: &mut Resolving,
+    ) -> Option<Place> {
+        let found =
+            self.frames.iter().enumerate().rev().find_map(|(level, frame)| Some((level, *frame.nodes.get(name)?)));
+        let Some((level, node)) = found else {
+            let (message, help) =
+                self.unknown_name(name, resolving.source.get(range.start..).unwrap_or_default(), is_count);
+            self.name_error(resolving, range, message, help);
+            return None;
+        };
+        let place = Place { up: self.frames.len() - 1 - level, at: node };
+        let uses = &mut self.frames[level].uses;
+        if used == Use::Tested && !resolving.tested.contains(&place) {
+            resolving.tested.push(place);
+        }
+        resolving.reads.push((level, uses.reads.len()));
+        let is_tested = matches!(used, Use::Tested | Use::Defaulted);
+        uses.reads.push(Read { from: uses.position, node, is_count, is_tested, spot: resolving.spot(range) });
+        Some(place)
+    }
+
+    /// `written` is the source from the name on.
+    fn unknown_name(&self, name: &str, written: &str, is_count: bool) -> (String, String) {
+        let nodes: Vec<Text> = self.frames.iter().flat_map(Frame::node_names).collect();
+        if is_count {
+            return (format!("unknown node `{name}`"), suggest(name, "nodes", nodes));
+        }
+        let hyphenated = nodes.iter().find(|node| node.contains('-') && written.starts_with(&***node));
+        let is_input = self.documents_input(name);
+        let help = match (name, hyphenated) {
+            ("item" | "index", _) => "it is there only inside a `loop`, a `batch`, or a node with `each`".to_owned(),
+            ("visits" | "env" | "secret", _) => {
+                return (format!("`{name}` cannot be read whole"), format!("name one: `{name}.NAME`"));
+            }
+            (_, Some(node)) => format!("`-` subtracts here: rename the node `{node}` to `{}`", node.replace('-', "_")),
+            _ if is_input => format!("did you mean `input.{name}`?"),
+            _ if self.frames.iter().any(|frame| frame.vars.contains_key(name)) => {
+                format!("did you mean `vars.{name}`?")
+            }
+            _ => {
+                let aliases = self.frames.iter().filter_map(|frame| frame.body.as_ref()?.alias.clone());
+                let of_bodies = ["item", "index"].into_iter().filter(|_| self.frames.len() > 1);
+                let names: Vec<Text> =
+                    nodes.into_iter().chain(aliases).chain(of_bodies.chain(GLOBAL_NAMES).map(Text::from)).collect();
+                match nearest(name, &names) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => format!("{}; for text, put quotes around it", suggest(name, "names here", &names)),
+                }
+            }
+        };
+        (format!("unknown name `{name}`"), help)
+    }
+
+    fn documents_input(&self, name: &str) -> bool {
+        self.bundle
+            .documents
+            .get_index(self.current.workflow)
+            .is_some_and(|(_, document)| document.field("inputs").get(name).is_some())
+    }
+
+    fn all_vars(&mut self, range: Range<usize>, resolving: &Resolving) -> Kind {
+        let part = |kind| Expr { kind, range: range.clone(), depth: 0 };
+        let names: Vec<Text> = self.frames.iter().flat_map(Frame::var_names).collect();
+        let field = |name: Text| {
+            let place = self.use_var(&name, resolving.spot(range.clone()), false)?;
+            Some((part(Kind::Literal(name.into())), part(Kind::Root(Root::Var(place)))))
+        };
+        Kind::Object(names.into_iter().filter_map(field).collect())
+    }
+
+    pub(super) fn assigned_var(&mut self, entry: &Entry) -> Option<Place> {
+        let place =
+            self.use_var(&entry.key, Spot { span: entry.key_span, source: entry.key.clone(), range: None }, true)?;
+        let between = &self.frames[self.frames.len() - place.up..];
+        if between.iter().any(|frame| frame.body.as_ref().is_some_and(|body| !body.is_loop)) {
+            let message = format!("`{}` is assigned from inside a batch, whose items run at once", entry.key);
+            self.error(entry.key_span, message, "`collect` a value from each item, or use a `loop`");
+        }
+        Some(place)
+    }
+
+    fn use_var(&mut self, name: &Text, spot: Spot, assigns: bool) -> Option<Place> {
+        let found =
+            self.frames.iter().enumerate().rev().find_map(|(level, frame)| Some((level, frame.vars.get(name)?.at)));
+        let Some((level, at)) = found else {
+            let names: Vec<Text> = self.frames.iter().flat_map(Frame::var_names).collect();
+            let declare = || format!("declare it at the top: `vars: {{{name}: 0}}`");
+            let help = nearest(name, &names).map_or_else(declare, |near| format!("did you mean `{near}`?"));
+            self.error(spot.place(&self.reader.sources), format!("unknown variable `{name}`"), help);
+            return None;
+        };
+        // Each graph from the variable's own inwards has a node that uses it, and may have a parallel one.
+        for frame in &mut self.frames[level..] {
+            let used =
+                VarUse { var: (level, at), name: name.clone(), from: frame.uses.position, assigns, spot: spot.clone() };
+            frame.uses.vars.push(used);
+        }
+        Some(Place { up: self.frames.len() - 1 - level, at })
+    }
+
+    fn name_error(&mut self, resolving: &Resolving, range: Range<usize>, message: String, help: impl Into<String>) {
+        self.error_within(resolving.span, &resolving.source, range, message, help);
+    }
+}

@@ -1,0 +1,130 @@
+//! The top level of a Document.
+
+use std::collections::HashSet;
+
+use super::graph::GraphSource;
+use super::{Current, Frame, Lowering};
+use crate::catalogue::Form;
+use crate::check;
+use crate::document::{Entry, Tree};
+use crate::inputs::{Input, Inputs};
+use crate::limits::Limits;
+use crate::suggest::suggest;
+use crate::types::Type;
+use crate::value::{Text, Value};
+
+const KEYS: [&str; 12] = [
+    "name",
+    "description",
+    "inputs",
+    "vars",
+    "start",
+    "nodes",
+    "outputs",
+    "limits",
+    "workspace",
+    "models",
+    "tools",
+    "allow",
+];
+const INPUT_KEYS: [&str; 3] = ["type", "default", "description"];
+
+impl Lowering<'_, '_> {
+    pub(super) fn workflow(&mut self, position: usize, document: &Tree) {
+        let faults_before = self.reader.diagnostics.len();
+        let nothing = Tree::default();
+        let part = |key| document.get(key).unwrap_or(&nothing);
+        self.current = Current {
+            workflow: position,
+            models: part("models").clone(),
+            tools: part("tools").clone(),
+            assigned: HashSet::new(),
+        };
+        assigned_names(part("nodes"), &mut self.current.assigned);
+        self.reject_unknown_keys(document, "a workflow", KEYS.into_iter());
+        self.plain_text(document, "name");
+        let description = self.plain_text(document, "description").unwrap_or_default();
+        let inputs = Inputs(
+            self.mapping(part("inputs"), "inputs", "inputs: {query: string}")
+                .iter()
+                .map(|entry| self.input(entry))
+                .collect(),
+        );
+        let (limits, allowed) = (self.limits(part("limits")), self.allowed(part("allow")));
+
+        // These are evaluated before any node or variable is there.
+        self.frames.push(Frame::default());
+        let workspace = document.get("workspace").map(|tree| self.form(tree, "workspace", &Form::Text));
+        let vars = self.vars(part("vars"));
+        self.check_models(part("models"));
+        self.check_tool_options(part("tools"));
+        self.frames.pop();
+
+        self.mapping(part("outputs"), "outputs", "outputs: {name: \"{{ node.field }}\"}");
+        let source = GraphSource { owner: document, result: document.get("outputs"), vars, body: None };
+        let graph = self.graph(source, |_| ()).0;
+
+        check::drop_allowed(&mut self.reader.diagnostics, faults_before, &allowed);
+        let workflow = &mut self.plan.workflows[position];
+        (workflow.description, workflow.inputs, workflow.limits) = (description, inputs, limits);
+        (workflow.graph, workflow.workspace, workflow.allowed) = (graph, workspace, allowed);
+    }
+
+    fn input(&mut self, Entry { key, value: tree, .. }: &Entry) -> Input {
+        // `{city: string}` is a type, written without its quotes.
+        let is_described = tree.entry("type").or(tree.entry("default")).is_some()
+            || tree.entries().len() == 1 && tree.entry("description").is_some();
+        if !is_described {
+            return Input {
+                name: key.clone(),
+                takes: self.written_type(tree),
+                default: None,
+                description: Text::default(),
+            };
+        }
+        self.reject_unknown_keys(tree, &format!("the input `{key}`"), INPUT_KEYS.into_iter());
+        let default = tree.entry("default").map(|entry| &entry.value);
+        let takes = match tree.get("type") {
+            Some(written) => self.written_type(written),
+            None => default.and_then(Tree::as_scalar).map_or(Type::Any, Type::of),
+        };
+        let takes = if default.is_some_and(Tree::is_null) { takes.optional() } else { takes };
+        let default = default.filter(|tree| !tree.is_null()).map(|tree| self.literal(tree, "default", &takes));
+        Input {
+            name: key.clone(),
+            takes,
+            default,
+            description: self.plain_text(tree, "description").unwrap_or_default(),
+        }
+    }
+
+    fn limits(&mut self, tree: &Tree) -> Limits {
+        let mut limits = Limits::default();
+        for entry in self.mapping(tree, "limits", "limits: {tokens: 100000}") {
+            if let Err(error) = limits.set(&entry.key, &entry.value.to_value()) {
+                self.error(entry.key_span, error.message, error.help);
+            }
+        }
+        limits
+    }
+
+    fn allowed(&mut self, tree: &Tree) -> Vec<Text> {
+        let name = |item: &Tree| {
+            let name = item.as_scalar().map(Value::to_text).unwrap_or_default();
+            if !check::NAMES.contains(&&*name) {
+                self.error(item.span, format!("unknown check `{name}`"), suggest(&name, "checks", check::NAMES));
+            }
+            name
+        };
+        tree.one_or_many().iter().map(name).collect()
+    }
+}
+
+fn assigned_names(tree: &Tree, names: &mut HashSet<Text>) {
+    for entry in tree.entries() {
+        if &*entry.key == "assign" {
+            names.extend(entry.value.entries().iter().map(|assignment| assignment.key.clone()));
+        }
+        assigned_names(&entry.value, names);
+    }
+}
