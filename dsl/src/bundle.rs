@@ -4,22 +4,37 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use crate::files::Files;
+use crate::object;
 use crate::value::{Text, Value};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Bundle {
     /// By path. The first is the one that was asked for.
     pub documents: IndexMap<String, Value>,
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub prompts: IndexMap<String, Text>,
 }
 
 impl Bundle {
     pub fn entry(&self) -> &Path {
         Path::new(self.documents.first().map_or("", |(path, _)| path))
+    }
+
+    /// As the journal stores it.
+    pub fn to_value(&self) -> Value {
+        object! {
+            "documents": Value::object(self.documents.iter().map(|(path, document)| (path.as_str(), document.clone()))),
+            "prompts": Value::object(self.prompts.iter().map(|(path, text)| (path.as_str(), text.clone().into()))),
+        }
+    }
+
+    pub fn from_value(stored: &Value) -> Bundle {
+        let by_path = |key| stored.field(key).fields().iter().map(|(path, file)| (path.to_string(), file.clone()));
+        Bundle {
+            documents: by_path("documents").collect(),
+            prompts: by_path("prompts").map(|(path, text)| (path, text.to_text())).collect(),
+        }
     }
 
     /// The first Document, in the workflow language.

@@ -15,6 +15,16 @@ pub trait Effect: Send + Sync {
     /// The future may be dropped at any await, which cancels the effect.
     fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>>;
 
+    /// A line about the request for people, such as `POST https://shop.example/orders`.
+    fn summary(&self, _request: &Value, _setting: &Setting) -> String {
+        String::new()
+    }
+
+    /// The result to go on with when a person says that a write in doubt was done. `reply` is what they say it gave.
+    fn assumed_result(&self, reply: Value) -> Value {
+        reply
+    }
+
     /// What this request may use, so that it can be reserved against the limits. None if it uses no tokens.
     fn forecast(&self, _request: &Value, _setting: &Setting) -> Option<Forecast> {
         None
@@ -26,10 +36,18 @@ pub trait Effect: Send + Sync {
         String::new()
     }
 
-    /// For a write whose result is being reused: a sentence, if the world no longer shows that write.
-    fn staleness(&self, _request: &Value, _setting: &Setting) -> Option<String> {
+    /// For a write whose result is being reused: what it wrote to, where that can be looked at.
+    fn written(&self, _request: &Value, _setting: &Setting) -> Option<Written> {
         None
     }
+}
+
+#[derive(Debug, Clone)]
+pub struct Written {
+    /// Such as the file's path.
+    pub target: String,
+    /// A sentence, if the target no longer shows the write.
+    pub staleness: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

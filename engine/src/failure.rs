@@ -1,7 +1,7 @@
 //! Why a node or an effect gave no output.
 
 use serde::{Deserialize, Serialize};
-use wf_dsl::{Value, object};
+use wf_dsl::{EvalError, TooLarge, Value, object};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
@@ -58,5 +58,17 @@ impl Failure {
     /// `{kind, message}`, as a workflow sees it.
     pub fn to_value(&self) -> Value {
         object! {"kind": Value::encode(&self.kind).unwrap_or_default(), "message": self.message.as_str()}
+    }
+}
+
+impl From<EvalError> for Failure {
+    fn from(error: EvalError) -> Failure {
+        Failure::new(FailureKind::Value, error.to_string())
+    }
+}
+
+impl From<TooLarge> for Failure {
+    fn from(error: TooLarge) -> Failure {
+        Failure::new(FailureKind::Value, error.to_string())
     }
 }

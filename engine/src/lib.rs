@@ -1,11 +1,52 @@
 //! Runs a plan: a pure scheduler, a tokio driver that performs its effects, and the journal between them.
 
+mod driver;
 mod effect;
+mod event;
 mod failure;
+mod kind;
+mod ledger;
+mod past;
+mod question;
+mod registry;
+mod replay;
+mod report;
+mod request;
+mod run;
+pub mod scheduler;
 mod secrets;
+pub mod store;
 mod usage;
 
-pub use effect::{BoxFuture, Call, Effect, Forecast, Progress, Setting};
+pub use driver::{Control, Controls, Host, Observer, Settlement};
+pub use effect::{BoxFuture, Call, Effect, Forecast, Progress, Setting, Written};
+pub use event::{EffectAt, Event, Outcome, Visit, What};
 pub use failure::{Failure, FailureKind};
+pub use kind::{Choice, Context, Kind, Next, Output, Start};
+pub use ledger::unpriced;
+pub use question::{AnswerError, Question};
+pub use registry::{Program, Registry};
+pub use replay::{ReplayError, Replayed};
+pub use report::{Report, RunError, Status, Waiting};
+pub use request::{EffectRequest, Nature, OnFailure, Request, Tag};
+pub use run::{Environment, Fork, Launch, Overrides, Run, StartError, Workflow, survey};
 pub use secrets::{Handles, MASK, Secrets};
 pub use usage::{Price, Usage};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// In milliseconds since 1970.
+pub fn now_ms() -> u64 {
+    jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
+}
+
+fn random_hex(bytes: usize) -> String {
+    let mut random = vec![0; bytes];
+    // Only a system too broken to run anything has no randomness. The id would then be refused as taken.
+    let _ = getrandom::fill(&mut random);
+    random.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}

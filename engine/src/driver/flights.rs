@@ -1,0 +1,159 @@
+//! The effects that are under way.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::{AbortHandle, Abortable, BoxFuture};
+use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
+use tracing::Instrument as _;
+use wf_dsl::{Text, Value, duration};
+
+use super::dispatch::hash;
+use super::{Arrival, Driver};
+use crate::effect::{Call, Effect, Progress};
+use crate::event::{Event, What};
+use crate::failure::{Failure, FailureKind};
+use crate::ledger::Reservation;
+use crate::now_ms;
+use crate::request::{EffectRequest, Nature, OnFailure, Request};
+use crate::scheduler::{RequestId, without_attempts};
+use crate::usage::Usage;
+
+/// An effect that may start once the journal is committed.
+pub(super) struct Cleared {
+    pub(super) id: RequestId,
+    pub(super) effect: Arc<dyn Effect>,
+    pub(super) digest: Option<Text>,
+    pub(super) reservation: Option<Reservation>,
+}
+
+#[derive(Default)]
+pub(super) struct Flights {
+    /// They run in the driver's own task, so a result wakes no other thread.
+    pub(super) futures: FuturesUnordered<BoxFuture<'static, Landed>>,
+    by_id: HashMap<RequestId, Flight>,
+}
+
+struct Flight {
+    abort: AbortHandle,
+    digest: Option<Text>,
+    reservation: Option<Reservation>,
+    began: Instant,
+    writes: bool,
+    is_interruptible: bool,
+    /// What to deliver in place of its result, when it has been aborted.
+    verdict: Option<Failure>,
+}
+
+pub(super) struct Landed {
+    id: RequestId,
+    /// None if it was aborted.
+    result: Option<Result<Value, Failure>>,
+    usage: Usage,
+}
+
+impl Flights {
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub(super) fn abort(&self, id: RequestId) {
+        self.by_id.get(&id).iter().for_each(|flight| flight.abort.abort());
+    }
+
+    pub(super) fn abort_all_but_writes(&self) {
+        self.by_id.values().filter(|flight| !flight.writes).for_each(|flight| flight.abort.abort());
+    }
+
+    /// Stops the calls that a person may interrupt, and says whether there were any.
+    pub(super) fn interrupt(&mut self) -> bool {
+        let interrupt = |flight: &mut Flight| {
+            flight.verdict = Some(super::people::interrupted());
+            flight.abort.abort();
+        };
+        self.by_id.values_mut().filter(|flight| flight.is_interruptible).map(interrupt).count() > 0
+    }
+}
+
+impl Driver {
+    pub(super) fn launch(&mut self, Cleared { id, effect, digest, reservation }: Cleared) {
+        let Some(pending) = self.run.scheduler.pending(id) else { return };
+        let Request::Effect(request) = pending.request.clone() else { return };
+        let writes = request.nature == Nature::Writes;
+        // The tag keeps two runs that were given the same id from sharing keys.
+        let given = self.run.scheduler.given();
+        let key = digest
+            .as_ref()
+            .filter(|_| writes)
+            .map(|digest| hash(&[&given.run, &given.secret_tag, &without_attempts(&pending.address), digest], 32));
+        let mut call = Call::new(self.setting.clone(), key.unwrap_or_default());
+        if let Some(observer) = self.host.observer.clone() {
+            let (address, node) = (pending.address.clone(), self.run.scheduler.node_of(pending).label().clone());
+            call = call.heard_by(move |progress| {
+                observer(Event { at: now_ms(), what: progress_event(address.clone(), node.clone(), progress) })
+            });
+        }
+        let (abort, registration) = AbortHandle::new_pair();
+        let is_interruptible = pending.on_failure == OnFailure::FailUnlessInterrupted;
+        self.flights.by_id.insert(
+            id,
+            Flight { abort, digest, reservation, began: Instant::now(), writes, is_interruptible, verdict: None },
+        );
+        let flight = async move {
+            let result = Abortable::new(perform(&*effect, &request, &call), registration).await.ok();
+            Landed { id, result, usage: call.usage() }
+        };
+        self.flights.futures.push(Box::pin(flight.instrument(self.spans.of_effect(&pending.address))));
+    }
+
+    pub(super) fn land(&mut self, Landed { id, result, usage }: Landed) {
+        let Some(Flight { digest, reservation, began, verdict, .. }) = self.flights.by_id.remove(&id) else { return };
+        let estimate = reservation.as_ref().map(|reservation| reservation.estimate);
+        reservation.into_iter().for_each(|reservation| self.run.ledger.release(reservation));
+        let digest = digest.filter(|_| verdict.is_none());
+        if let Some(result) = verdict.map(Err).or(result) {
+            self.arrived.push_back(Arrival {
+                usage,
+                estimate,
+                took_ms: duration::millis(began.elapsed()),
+                ..Arrival::of(id, digest, result)
+            });
+        }
+    }
+}
+
+/// Secrets get their values here, as the request leaves, and are masked before anything else sees the result.
+async fn perform(effect: &dyn Effect, request: &EffectRequest, call: &Call) -> Result<Value, Failure> {
+    let secrets = &call.setting.secrets;
+    let arguments = secrets.reveal(&request.arguments).map_err(|name| {
+        Failure::new(
+            FailureKind::Settings,
+            format!("the secret `{name}` is not set; set it in the environment or in `.env`"),
+        )
+    })?;
+    let performing = effect.perform(&arguments, call);
+    let result = match request.timeout_ms.map(Duration::from_millis) {
+        None => performing.await,
+        Some(allowed) => tokio::time::timeout(allowed, performing).await.unwrap_or_else(|_| {
+            Err(Failure {
+                uncertain: true,
+                ..Failure::new(FailureKind::Timeout, format!("it timed out after {}", duration::show(allowed)))
+            })
+        }),
+    };
+    match result {
+        Ok(value) => secrets.mask(&value).within_limits().map_err(|error| Failure { uncertain: true, ..error.into() }),
+        Err(failure) => Err(Failure { message: secrets.mask_text(&failure.message), ..failure }),
+    }
+}
+
+fn progress_event(address: Text, node: Text, progress: Progress) -> What {
+    match progress {
+        Progress::Text(text) => What::Text { address, node, text },
+        Progress::Reasoning(text) => What::Reasoning { address, node, text },
+        Progress::Retrying(why) => What::Retrying { address, node, why },
+        Progress::Warning(text) => What::Warning { node, text: text.into() },
+    }
+}

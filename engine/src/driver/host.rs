@@ -1,0 +1,56 @@
+//! The program around a run: what it is told, and what it can tell the run.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::event::Event;
+
+pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+pub struct Host {
+    pub observer: Option<Observer>,
+    /// Whether the observer is told of every node, and not only of effects and what is emitted.
+    pub wants_detail: bool,
+    /// Whether somebody can answer in place. If not, a run that has only questions left stops.
+    pub is_attended: bool,
+    /// Repeat the writes that are in doubt, and those that a fork would make again.
+    pub redo: bool,
+    sender: UnboundedSender<Control>,
+    pub(super) receiver: UnboundedReceiver<Control>,
+}
+
+impl Default for Host {
+    fn default() -> Host {
+        let (sender, receiver) = unbounded_channel();
+        Host { observer: None, wants_detail: false, is_attended: false, redo: false, sender, receiver }
+    }
+}
+
+impl Host {
+    pub fn controls(&self) -> Controls {
+        Controls(self.sender.clone())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Control {
+    /// `to` is the id of something that waits.
+    Answer { to: String, text: String },
+    /// Stop the reply that an agent is getting, so that it asks for an instruction.
+    Interrupt,
+    /// Nobody can answer in place any more.
+    Leave,
+    /// Stop, to be resumed. A second one does not wait for writes to end.
+    Stop,
+}
+
+#[derive(Debug, Clone)]
+pub struct Controls(UnboundedSender<Control>);
+
+impl Controls {
+    /// Does nothing once the run has stopped.
+    pub fn send(&self, control: Control) {
+        let _ = self.0.send(control);
+    }
+}

@@ -1,0 +1,383 @@
+//! The tokio driver: it performs what the scheduler asks for, journals each result, and hands it back.
+//!
+//! One rule orders its loop: what has been recorded is committed before anything that depends on it leaves the process,
+//! be that a request, an event or the report.
+
+mod dispatch;
+mod flights;
+mod host;
+mod people;
+mod spans;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{FutureExt as _, StreamExt as _};
+use tokio::time::{Instant, sleep_until};
+use tracing::Instrument as _;
+use wf_dsl::{Text, Value, duration};
+
+use crate::effect::Setting;
+use crate::event::{Event, What};
+use crate::failure::{Failure, FailureKind};
+use crate::now_ms;
+use crate::replay::Replayed;
+use crate::report::{Report, RunError, Status};
+use crate::run::Run;
+use crate::scheduler::{Command, RequestId};
+use crate::store::{Entry, Journal, Mail, Record, Standing, StoreError};
+use crate::usage::Usage;
+pub use host::{Control, Controls, Host, Observer};
+pub use people::Settlement;
+
+/// How many jobs the scheduler does before a cancel gets its turn: about a millisecond's worth.
+const JOBS_AT_A_TIME: usize = 8192;
+const MAIL_EVERY: Duration = Duration::from_millis(200);
+/// With a question open and nobody to answer it, the process stays for a timer only if it is due this soon.
+const WORTH_STAYING_MS: u64 = 60_000;
+/// How long a stopping run gives its writes to end, so that they are not left in doubt.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(crate) async fn drive(
+    Run { mut replayed, journal, secrets, opening }: Run,
+    host: Host,
+) -> Result<Report, StoreError> {
+    let span = tracing::info_span!("run", id = replayed.beginning.given.run);
+    replayed.scheduler.watch(host.observer.is_some() && host.wants_detail || !span.is_disabled());
+    let driver = Driver {
+        setting: Arc::new(replayed.setting(secrets)),
+        run: replayed,
+        journal,
+        host,
+        flights: flights::Flights::default(),
+        queued: VecDeque::new(),
+        timers: BTreeSet::new(),
+        waiting: BTreeMap::new(),
+        waiting_changed: false,
+        arrived: VecDeque::new(),
+        approved: HashSet::new(),
+        reused_writes: Vec::new(),
+        wants_interrupt: false,
+        stop: None,
+        events: vec![Event { at: now_ms(), what: opening }],
+        spans: spans::Spans::default(),
+        since: Instant::now(),
+        next_mail: Instant::now() + MAIL_EVERY,
+    };
+    driver.drive().instrument(span).await
+}
+
+struct Driver {
+    run: Replayed,
+    journal: Option<Journal>,
+    host: Host,
+    setting: Arc<Setting>,
+    flights: flights::Flights,
+    /// Effects that may start as soon as the limits allow, with their digests.
+    queued: VecDeque<(RequestId, Option<Text>)>,
+    timers: BTreeSet<(u64, RequestId)>,
+    waiting: BTreeMap<RequestId, people::Open>,
+    waiting_changed: bool,
+    /// Results that have yet to be recorded and delivered.
+    arrived: VecDeque<Arrival>,
+    /// Writes that a person has said to do again.
+    approved: HashSet<RequestId>,
+    /// To hold against the world before anything is built on them.
+    reused_writes: Vec<(Text, crate::request::EffectRequest)>,
+    wants_interrupt: bool,
+    stop: Option<(Status, Option<RunError>)>,
+    /// To publish after the next commit.
+    events: Vec<Event>,
+    spans: spans::Spans,
+    /// Since when the time has not been added to the run's.
+    since: Instant,
+    next_mail: Instant,
+}
+
+struct Arrival {
+    id: RequestId,
+    result: Result<Value, Failure>,
+    digest: Option<Text>,
+    usage: Usage,
+    estimate: Option<u64>,
+    took_ms: u64,
+    reused: bool,
+}
+
+impl Arrival {
+    fn of(id: RequestId, digest: Option<Text>, result: Result<Value, Failure>) -> Arrival {
+        Arrival { id, result, digest, usage: Usage::default(), estimate: None, took_ms: 0, reused: false }
+    }
+}
+
+impl Driver {
+    async fn drive(mut self) -> Result<Report, StoreError> {
+        // What was pending when the run last stopped is asked for again, once the scheduler has caught up.
+        let mut is_catching_up = matches!(self.events[..], [Event { what: What::RunResumed { .. }, .. }]);
+        let (status, error) = loop {
+            let is_idle = self.advance(is_catching_up);
+            if is_idle && std::mem::take(&mut is_catching_up) {
+                let pending: Vec<RequestId> = self.run.scheduler.all_pending().map(|(id, _)| id).collect();
+                pending.into_iter().for_each(|id| self.dispatch(id));
+                self.next_mail = Instant::now();
+            }
+            if is_idle && let Some(ending) = self.run.scheduler.ending() {
+                break ending.map_or_else(|error| (Status::Failed, Some(error.clone())), |_| (Status::Succeeded, None));
+            }
+            if is_idle && let Some(arrival) = self.arrived.pop_front() {
+                self.deliver(arrival);
+                continue;
+            }
+            if !is_catching_up {
+                self.listen().await?;
+            }
+            if let Some(stop) = self.stop.take() {
+                break stop;
+            }
+            if is_idle && !self.arrived.is_empty() {
+                continue;
+            }
+            let cleared = self.clear_for_start();
+            self.commit().await?;
+            cleared.into_iter().for_each(|cleared| self.launch(cleared));
+            self.publish();
+            if !is_idle {
+                // Nothing is delivered between slices, but what is in flight goes on.
+                tokio::task::yield_now().await;
+                self.collect_landed();
+            } else if self.arrived.is_empty() && self.stop.is_none() {
+                self.wait().await;
+            }
+        };
+        self.finish(status, error).await
+    }
+
+    /// Lets the scheduler work for a moment, and says whether it now needs a result.
+    fn advance(&mut self, ignores_commands: bool) -> bool {
+        let is_idle = self.run.scheduler.advance(JOBS_AT_A_TIME);
+        let events = self.run.scheduler.take_events();
+        if !events.is_empty() {
+            let handles = (!self.run.scheduler.program().plan.secrets.is_empty()).then(|| self.run.handles());
+            for event in events {
+                self.spans.observe(&event);
+                self.events.push(handles.iter().fold(event, Event::hidden));
+            }
+        }
+        for command in self.run.scheduler.take_commands() {
+            match command {
+                _ if ignores_commands => {}
+                Command::Start(id) if self.run.scheduler.ending().is_none() => self.dispatch(id),
+                Command::Start(_) => {}
+                Command::Cancel(id) => {
+                    self.flights.abort(id);
+                    self.waiting_changed |= self.waiting.remove(&id).is_some();
+                }
+            }
+        }
+        is_idle
+    }
+
+    fn deliver(&mut self, Arrival { id, result, digest, usage, estimate, took_ms, reused }: Arrival) {
+        self.run.spend(id, usage, estimate);
+        let Some(pending) = self.run.scheduler.pending(id) else { return };
+        let at = now_ms();
+        self.run.past.ended(&pending.address, result.as_ref().err());
+        if let Some(effect) = self.host.observer.as_ref().and_then(|_| self.run.effect_at(pending, &self.setting)) {
+            self.events.push(Event {
+                at,
+                what: What::EffectFinished { effect, outcome: result.clone().into(), usage, took_ms, reused },
+            });
+        }
+        if let Some(journal) = &mut self.journal {
+            let (value, error) =
+                result.clone().map_or_else(|error| (Value::Null, Some(error.into())), |value| (value, None));
+            journal.append(Record {
+                at,
+                entry: Entry::Result {
+                    address: pending.address.clone(),
+                    digest,
+                    error,
+                    usage,
+                    estimate,
+                    took_ms,
+                    reused,
+                },
+                value,
+            });
+        }
+        self.run.scheduler.deliver(id, result, at);
+    }
+
+    /// Takes in what has happened besides results: timers that are due, controls, mail, and the limit on time.
+    async fn listen(&mut self) -> Result<(), StoreError> {
+        while let Some(&(due, id)) = self.timers.first() {
+            let is_pending = self.run.scheduler.pending(id).is_some();
+            if is_pending && due > now_ms() {
+                break;
+            }
+            self.timers.pop_first();
+            if is_pending {
+                let digest = self.digest(id);
+                self.arrived.push_back(Arrival::of(id, digest, Ok(Value::Null)));
+            }
+        }
+        while let Ok(control) = self.host.receiver.try_recv() {
+            self.control(control);
+        }
+        if let Some(journal) = self.journal.as_mut().filter(|_| self.next_mail <= Instant::now()) {
+            self.next_mail = Instant::now() + MAIL_EVERY;
+            for mail in journal.take_mail().await? {
+                match mail {
+                    Mail::Answer { to, text } => self.control(Control::Answer { to, text }),
+                    Mail::Cancel => self.stop = Some((Status::Cancelled, None)),
+                }
+            }
+        }
+        if let Some(limit) = self.run.scheduler.limits().time_ms.filter(|_| self.time_left() == Some(Duration::ZERO)) {
+            let message = format!(
+                "the limit on time is reached: the run has taken {}",
+                duration::show(Duration::from_millis(limit))
+            );
+            self.halt(None, Failure::new(FailureKind::Limit, message));
+        }
+        Ok(())
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        let limit = self.run.scheduler.limits().time_ms?;
+        Some(Duration::from_millis(limit.saturating_sub(self.run.time_ms)).saturating_sub(self.since.elapsed()))
+    }
+
+    /// Stops the run for a reason of the driver's own. The request stays pending, for a resume to take up.
+    fn halt(&mut self, at: Option<RequestId>, Failure { kind, message, .. }: Failure) {
+        let scheduler = &self.run.scheduler;
+        let pending = at
+            .and_then(|id| scheduler.pending(id))
+            .or_else(|| scheduler.all_pending().map(|(_, pending)| pending).next());
+        let node = pending
+            .map(|pending| scheduler.program().plan.main_graph().nodes[scheduler.top_node_of(pending)].label().clone());
+        self.stop.get_or_insert((Status::Failed, Some(RunError { node, kind, message, help: None })));
+    }
+
+    /// Sleeps until there is something to do, or decides to stop and wait for a person.
+    async fn wait(&mut self) {
+        let scheduler = &self.run.scheduler;
+        let mut timers = self.timers.iter().filter_map(|(due, id)| Some((*due, scheduler.pending(*id)?.purpose)));
+        let next_timer = timers.clone().next().map(|(due, _)| due);
+        let soon = now_ms() + WORTH_STAYING_MS;
+        let is_working = !self.flights.is_empty()
+            || timers.any(|(due, purpose)| !purpose.is_deadline() && (due <= soon || self.waiting.is_empty()));
+        if !is_working && self.waiting.is_empty() {
+            return self.halt(None, Failure::bug("the run has nothing to wait for, and has not ended"));
+        }
+        if !is_working && !self.host.is_attended {
+            self.stop = Some((Status::Waiting, None));
+            return;
+        }
+        let began = Instant::now();
+        let naps = [
+            // A second at most, so that a machine that has slept sees the clock again soon.
+            next_timer.map(|due| began + Duration::from_millis(due.saturating_sub(now_ms()).min(1000))),
+            self.time_left().filter(|_| is_working).map(|left| began + left),
+            self.journal.as_ref().map(|_| self.next_mail),
+        ];
+        let nap = naps.into_iter().flatten().min();
+        tokio::select! {
+            biased;
+            Some(landed) = self.flights.futures.next() => {
+                self.land(landed);
+                self.collect_landed();
+            }
+            Some(control) = self.host.receiver.recv() => self.control(control),
+            () = async { sleep_until(nap.unwrap_or(began)).await }, if nap.is_some() => {}
+        }
+        if !is_working {
+            // A person's time is not the run's.
+            self.since += began.elapsed();
+        }
+    }
+
+    /// Takes every result that is there already, so that they share a commit.
+    fn collect_landed(&mut self) {
+        while let Some(Some(landed)) = self.flights.futures.next().now_or_never() {
+            self.land(landed);
+        }
+    }
+
+    async fn commit(&mut self) -> Result<(), StoreError> {
+        if std::mem::take(&mut self.waiting_changed) {
+            let waiting = self.waiting_list();
+            if let Some(journal) = &mut self.journal {
+                let (usage, time_ms) = (self.run.ledger.total(), self.run.time_ms);
+                journal.set_standing(
+                    Standing { usage, time_ms, waiting: waiting.clone(), ..Standing::of(Status::Running) },
+                    now_ms(),
+                );
+            }
+            self.tell(What::Waiting { waiting });
+        }
+        match &mut self.journal {
+            Some(journal) => journal.commit().await,
+            None => Ok(()),
+        }
+    }
+
+    fn tell(&mut self, what: What) {
+        self.events.push(Event { at: now_ms(), what });
+    }
+
+    fn publish(&mut self) {
+        match &self.host.observer {
+            Some(observer) => self.events.drain(..).for_each(|event| observer(event)),
+            None => self.events.clear(),
+        }
+    }
+
+    async fn finish(mut self, status: Status, error: Option<RunError>) -> Result<Report, StoreError> {
+        self.flights.abort_all_but_writes();
+        let deadline = Instant::now() + GRACE;
+        loop {
+            // What has been paid for or done is recorded, though the run goes no further with it now.
+            while !self.arrived.is_empty() && self.advance(true) {
+                self.arrived.pop_front().into_iter().for_each(|arrival| self.deliver(arrival));
+            }
+            if self.flights.is_empty() {
+                break;
+            }
+            self.commit().await?;
+            tokio::select! {
+                Some(landed) = self.flights.futures.next() => self.land(landed),
+                Some(Control::Stop) = self.host.receiver.recv() => break,
+                () = sleep_until(deadline) => break,
+            }
+        }
+        self.warn_of_stale_writes();
+        self.run.time_ms += duration::millis(self.since.elapsed());
+        let handles = self.run.handles();
+        let error = error.map(|error| RunError { message: handles.hide_text(&error.message), ..error });
+        let waiting =
+            if matches!(status, Status::Waiting | Status::Interrupted) { self.waiting_list() } else { Vec::new() };
+        let report = self.run.report(status, error, waiting);
+        if let Some(journal) = &mut self.journal {
+            let Report { usage, time_ms, error, waiting, .. } = &report;
+            let at = now_ms();
+            journal.append(Record {
+                at,
+                entry: Entry::Stopped { status, time_ms: *time_ms, error: error.clone().map(Box::new) },
+                value: Value::Null,
+            });
+            journal.set_standing(
+                Standing { status, usage: *usage, time_ms: *time_ms, error: error.clone(), waiting: waiting.clone() },
+                at,
+            );
+            journal.release();
+            journal.commit().await?;
+        }
+        if self.host.observer.is_some() {
+            self.tell(What::RunStopped { report: report.clone().into() });
+        }
+        self.publish();
+        Ok(report)
+    }
+}

@@ -1,0 +1,126 @@
+//! Holds the limits on tokens and cost. A call reserves what it may use before it starts, so calls at once cannot overrun them.
+
+use std::collections::BTreeMap;
+
+use wf_dsl::{Limits, Text};
+
+use crate::effect::Forecast;
+use crate::failure::{Failure, FailureKind};
+use crate::usage::Usage;
+
+/// What a reply with no `max_tokens` may take, when calls run side by side.
+const UNCAPPED_REPLY: u64 = 16_384;
+/// How far off the estimate of a prompt may be, until a provider has counted one.
+const UNTRIED_ESTIMATE: u64 = 1024;
+
+#[derive(Debug, Default)]
+pub(crate) struct Ledger {
+    /// The run's, whose key is empty, and those of callees with limits of their own.
+    accounts: BTreeMap<Text, Account>,
+    longest_reply: u64,
+    /// The most by which a prompt was larger than its estimate.
+    underestimate: Option<u64>,
+}
+
+#[derive(Debug, Default)]
+struct Account {
+    spent: Usage,
+    reserved_tokens: u64,
+    reserved_cost: f64,
+    open_calls: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Reservation {
+    accounts: Vec<Text>,
+    amount: Usage,
+    pub(crate) estimate: u64,
+}
+
+pub(crate) enum Admission {
+    Granted(Reservation),
+    /// It may fit once the calls that are open have shown what they used.
+    Later,
+    Refused(Failure),
+}
+
+impl Ledger {
+    pub(crate) fn total(&self) -> Usage {
+        self.accounts.get("").map(|account| account.spent).unwrap_or_default()
+    }
+
+    pub(crate) fn spend(&mut self, accounts: impl IntoIterator<Item = Text>, usage: Usage, estimate: Option<u64>) {
+        accounts.into_iter().for_each(|key| self.accounts.entry(key).or_default().spent += usage);
+        self.longest_reply = self.longest_reply.max(usage.output_tokens);
+        self.underestimate =
+            self.underestimate.max(estimate.map(|estimate| usage.input_tokens.saturating_sub(estimate)));
+    }
+
+    /// Beside other calls, one must fit at its worst. Alone, it need only fit as far as can be known.
+    pub(crate) fn admit(&mut self, budgets: &[(Text, Limits)], forecast: &Forecast) -> Admission {
+        let amount = |slack: u64, uncapped: u64| {
+            let input = forecast.input_tokens.saturating_add(self.underestimate.unwrap_or(slack));
+            Usage::new(input, forecast.output_tokens.unwrap_or(self.longest_reply.max(uncapped)), forecast.price)
+        };
+        let (worst, expected) = (amount(UNTRIED_ESTIMATE, UNCAPPED_REPLY), amount(0, 1));
+        for (key, limits) in budgets {
+            if limits.cost.is_some() && forecast.price.is_none() {
+                return Admission::Refused(unpriced(&forecast.model));
+            }
+            let account = self.accounts.entry(key.clone()).or_default();
+            match (account.open_calls, account.overrun(limits, if account.open_calls == 0 { expected } else { worst }))
+            {
+                (_, None) => {}
+                (0, Some(message)) => return Admission::Refused(Failure::new(FailureKind::Limit, message)),
+                (_, Some(_)) => return Admission::Later,
+            }
+        }
+        for (key, _) in budgets {
+            let account = self.accounts.entry(key.clone()).or_default();
+            account.reserved_tokens = account.reserved_tokens.saturating_add(worst.tokens());
+            account.reserved_cost += worst.cost.unwrap_or(0.0);
+            account.open_calls += 1;
+        }
+        let accounts = budgets.iter().map(|(key, _)| key.clone()).collect();
+        Admission::Granted(Reservation { accounts, amount: worst, estimate: forecast.input_tokens })
+    }
+
+    pub(crate) fn release(&mut self, Reservation { accounts, amount, .. }: Reservation) {
+        for key in accounts {
+            let account = self.accounts.entry(key).or_default();
+            account.open_calls -= 1;
+            account.reserved_tokens = account.reserved_tokens.saturating_sub(amount.tokens());
+            account.reserved_cost =
+                if account.open_calls == 0 { 0.0 } else { account.reserved_cost - amount.cost.unwrap_or(0.0) };
+        }
+    }
+}
+
+impl Account {
+    /// Why `more` does not fit, if it does not.
+    fn overrun(&self, limits: &Limits, more: Usage) -> Option<String> {
+        let (tokens, cost, more_cost) = (self.spent.tokens(), self.spent.cost.unwrap_or(0.0), more.cost.unwrap_or(0.0));
+        if let Some(limit) = limits
+            .tokens
+            .filter(|limit| tokens.saturating_add(self.reserved_tokens).saturating_add(more.tokens()) > *limit)
+        {
+            return Some(format!(
+                "the limit on tokens is reached: {tokens} of {limit} are used, and the next call may take {}",
+                more.tokens()
+            ));
+        }
+        let limit = limits.cost.filter(|limit| cost + self.reserved_cost + more_cost > *limit)?;
+        Some(format!(
+            "the limit on cost is reached: {cost:.4} of {limit} is spent, and the next call may cost {more_cost:.4}"
+        ))
+    }
+}
+
+/// The failure of a `cost` limit with a model that has no price.
+pub fn unpriced(model: &str) -> Failure {
+    let message = format!(
+        "there is a limit on cost, but the model `{model}` has no price; add it to wf.toml, for a million tokens: \
+         [models.\"{model}\"] price = {{ input = 0.5, output = 2.0 }}"
+    );
+    Failure::new(FailureKind::Settings, message)
+}

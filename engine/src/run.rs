@@ -1,0 +1,380 @@
+//! Gets a run ready to be driven: a new one, one that stopped, or a fork of one.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wf_dsl::{Bundle, InputError, Limits, Plan, Text, Value};
+
+use crate::driver::{self, Host};
+use crate::event::{Event, What};
+use crate::registry::{Program, Registry};
+use crate::replay::{ReplayError, Replayed};
+use crate::report::{Report, Status};
+use crate::scheduler::{Given, Surroundings};
+use crate::secrets::{Handles, Secrets};
+use crate::store::{Beginning, Entry, Journal, Record, RunRow, Standing, Store, StoreError};
+use crate::usage::Usage;
+use crate::{VERSION, now_ms, random_hex};
+
+/// Where `env` and `secret` come from.
+pub trait Environment {
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// Values to mask though no workflow names them, such as the keys of models.
+    fn keys(&self) -> Vec<String>;
+}
+
+/// A compiled workflow with the Documents that it was compiled from.
+#[derive(Clone)]
+pub struct Workflow {
+    pub program: Program,
+    pub bundle: Bundle,
+}
+
+/// What a person may set on any run, new or not.
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    pub limits: Limits,
+    pub model: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Launch {
+    /// By default a new one is made up.
+    pub id: Option<String>,
+    pub input: Value,
+    /// What relative workspaces are under.
+    pub folder: PathBuf,
+    pub overrides: Overrides,
+}
+
+#[derive(Clone, Default)]
+pub struct Fork {
+    pub id: Option<String>,
+    /// By default the parent's.
+    pub workflow: Option<Workflow>,
+    /// From this node's first start on, nothing that follows from it is reused.
+    pub at: Option<String>,
+    /// Inputs that replace the parent's.
+    pub input: Value,
+    pub overrides: Overrides,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("`{0}` cannot be a run's id; use up to 100 letters, digits, `.`, `_` and `-`, and start with no `-`")]
+    BadId(String),
+    #[error("the run `{0}` was cancelled, and cannot go on; `wf fork {0}` starts a new one that reuses its results")]
+    Cancelled(String),
+    #[error("the run `{0}` has succeeded; `wf fork {0}` runs it again with changes")]
+    Finished(String),
+    #[error("the run `{run}` never started a node `{node}`; {help}")]
+    NoSuchNode { run: String, node: String, help: String },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
+}
+
+/// A run that this process owns.
+pub struct Run {
+    pub(crate) replayed: Replayed,
+    /// None if it keeps no journal.
+    pub(crate) journal: Option<Journal>,
+    pub(crate) secrets: Secrets,
+    pub(crate) opening: What,
+}
+
+impl Run {
+    pub async fn start(
+        workflow: Workflow,
+        launch: Launch,
+        environment: &dyn Environment,
+        store: Option<&Store>,
+    ) -> Result<Run, StartError> {
+        let life = Life::new(workflow, launch, random_hex(12), environment)?;
+        life.in_new_run(Vec::new(), store).await
+    }
+
+    /// Takes up a run that has stopped. With `fixed`, it begins again on that workflow, and reuses what it has recorded.
+    pub async fn resume(
+        store: &Store,
+        row: &RunRow,
+        registry: Arc<Registry>,
+        fixed: Option<Workflow>,
+        overrides: Overrides,
+        environment: &dyn Environment,
+    ) -> Result<Run, StartError> {
+        let (mut journal, row) = store.claim(row).await?;
+        match row.standing.status {
+            Status::Cancelled => return Err(StartError::Cancelled(row.id)),
+            Status::Succeeded => return Err(StartError::Finished(row.id)),
+            _ => {}
+        }
+        let records = store.records(&row).await?;
+        let mut replayed = Replayed::new(&row.id, &records, registry, None)?;
+        journal.set_standing(
+            Standing { status: Status::Running, error: None, waiting: Vec::new(), ..row.standing },
+            now_ms(),
+        );
+        if let Some(workflow) = fixed {
+            let life = Life::after(&replayed, workflow, Some(row.id), &Value::Null, overrides, environment)?;
+            life.records().into_iter().for_each(|record| journal.append(record));
+            return Ok(life.into_run(&records, Some(journal)));
+        }
+        let (surroundings, secrets) =
+            survey(&replayed.scheduler.program().plan, replayed.handles(), overrides.limits, environment);
+        let at = now_ms();
+        replayed.scheduler.resume(&surroundings, at);
+        replayed.beginning.model = overrides.model.clone().or(replayed.beginning.model);
+        journal.append(Record {
+            at,
+            entry: Entry::Resumed { version: VERSION.into(), surroundings, model: overrides.model },
+            value: Value::Null,
+        });
+        Ok(Run { replayed, journal: Some(journal), secrets, opening: What::RunResumed { run: row.id } })
+    }
+
+    /// A new run that reuses each of the parent's results whose request is unchanged.
+    pub async fn fork(
+        store: &Store,
+        parent: &RunRow,
+        registry: Arc<Registry>,
+        fork: Fork,
+        environment: &dyn Environment,
+    ) -> Result<Run, StartError> {
+        let records = store.records(parent).await?;
+        let mut cut = Cut { node: fork.at.as_deref(), ..Cut::default() };
+        let mut observe = |event| cut.observe(event);
+        let replayed = Replayed::new(&parent.id, &records, registry, fork.at.as_ref().map(|_| &mut observe as _))?;
+        let afresh = cut.afresh(&replayed)?;
+        let inherit = |(position, mut record): (usize, Record)| {
+            match &mut record.entry {
+                Entry::Began { .. } => {}
+                // What was reused is also there under its first address, so with `at` only the present life is inherited.
+                Entry::Result { address, .. }
+                    if fork.at.is_some() && (position < replayed.start || afresh.contains(address)) =>
+                {
+                    return None;
+                }
+                Entry::Result { usage, reused, .. } => {
+                    (*usage, *reused) = (Usage::default(), *reused && fork.at.is_none())
+                }
+                _ => return None,
+            }
+            Some(record)
+        };
+        let inherited = records.into_iter().enumerate().filter_map(inherit).collect();
+        let workflow = fork.workflow.unwrap_or_else(|| Workflow {
+            program: replayed.scheduler.program().clone(),
+            bundle: replayed.bundle.clone(),
+        });
+        let mut life = Life::after(&replayed, workflow, fork.id, &fork.input, fork.overrides, environment)?;
+        life.beginning.forked_from = Some(parent.id.clone());
+        life.in_new_run(inherited, Some(store)).await
+    }
+
+    /// Ends for good a run that no process drives. It need not be replayed, or even be whole, for that.
+    pub async fn cancel(store: &Store, row: &RunRow) -> Result<(), StartError> {
+        let (mut journal, row) = store.claim(row).await?;
+        if row.standing.status == Status::Succeeded {
+            return Err(StartError::Finished(row.id));
+        }
+        let (at, status) = (now_ms(), Status::Cancelled);
+        journal.take_mail().await?;
+        journal.append(Record {
+            at,
+            entry: Entry::Stopped { status, time_ms: row.standing.time_ms, error: None },
+            value: Value::Null,
+        });
+        journal.set_standing(Standing { status, waiting: Vec::new(), error: None, ..row.standing }, at);
+        journal.release();
+        Ok(journal.commit().await?)
+    }
+
+    pub fn id(&self) -> &str {
+        &self.replayed.beginning.given.run
+    }
+
+    pub fn program(&self) -> &Program {
+        self.replayed.scheduler.program()
+    }
+
+    /// Runs until it ends, waits for a person, or is stopped.
+    pub async fn drive(self, host: Host) -> Result<Report, StoreError> {
+        driver::drive(self, host).await
+    }
+}
+
+/// What the plan reads of the environment, and the secrets to resolve and mask.
+pub fn survey(plan: &Plan, handles: Handles, limits: Limits, environment: &dyn Environment) -> (Surroundings, Secrets) {
+    let read = |name: &Text| Some((name.clone(), environment.variable(name)?));
+    let named: Vec<(Text, String)> = plan.secrets.iter().filter_map(read).collect();
+    let secrets = Secrets::new(handles, named.iter().map(|(name, value)| (name.to_string(), value.clone())));
+    environment.keys().iter().for_each(|key| secrets.hide(key));
+    let env = plan.env.iter().filter_map(read).map(|(name, value)| (name, secrets.mask_text(&value).into())).collect();
+    (Surroundings { env, secrets: named.into_iter().map(|(name, _)| name).collect(), limits }, secrets)
+}
+
+/// A start of a workflow from its first node, in a new run or in one that had another workflow before.
+struct Life {
+    workflow: Workflow,
+    beginning: Beginning,
+    input: Value,
+    secrets: Secrets,
+    at: u64,
+}
+
+impl Life {
+    fn new(
+        workflow: Workflow,
+        launch: Launch,
+        secret_tag: String,
+        environment: &dyn Environment,
+    ) -> Result<Life, StartError> {
+        let run = launch.id.unwrap_or_else(|| random_hex(5));
+        let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+        if run.is_empty() || run.starts_with('-') || run.chars().count() > 100 || !run.chars().all(is_plain) {
+            return Err(StartError::BadId(run));
+        }
+        let plan = &workflow.program.plan;
+        let (surroundings, secrets) = survey(plan, Handles::new(&secret_tag), launch.overrides.limits, environment);
+        let input = plan.main().inputs.bind(&secrets.mask(&launch.input))?;
+        let at = now_ms();
+        let given = Given { run, started_ms: at, input: Value::Null, secret_tag, surroundings };
+        let folder = launch.folder.to_string_lossy().into_owned();
+        let beginning =
+            Beginning { version: VERSION.into(), given, folder, model: launch.overrides.model, forked_from: None };
+        Ok(Life { workflow, beginning, input, secrets, at })
+    }
+
+    /// It keeps all of `earlier` that is not changed, so that as many requests as can be are the same.
+    fn after(
+        earlier: &Replayed,
+        workflow: Workflow,
+        id: Option<String>,
+        changed_input: &Value,
+        overrides: Overrides,
+        environment: &dyn Environment,
+    ) -> Result<Life, StartError> {
+        let given = earlier.scheduler.given();
+        let declared = &workflow.program.plan.main().inputs;
+        // A default that was filled in gives way to the new file's.
+        let was_default = |name: &str, value: &Value| {
+            earlier
+                .scheduler
+                .program()
+                .plan
+                .main()
+                .inputs
+                .get(name)
+                .is_some_and(|input| input.default.as_ref() == Some(value))
+        };
+        let is_kept = |(name, value): &&(Text, Value)| {
+            declared.get(name).is_some_and(|input| input.default.is_none() || !was_default(name, value))
+        };
+        let input = Value::object(given.input.fields().iter().filter(is_kept).chain(changed_input.fields()).cloned());
+        let overrides = Overrides {
+            limits: overrides.limits.or(given.surroundings.limits),
+            model: overrides.model.or(earlier.beginning.model.clone()),
+        };
+        let launch = Launch { id, input, folder: earlier.beginning.folder.clone().into(), overrides };
+        let mut life = Life::new(workflow, launch, given.secret_tag.clone(), environment)?;
+        let env = &mut life.beginning.given.surroundings.env;
+        env.extend(
+            given
+                .surroundings
+                .env
+                .iter()
+                .filter(|(name, _)| env.iter().all(|(set, _)| set != name))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
+        Ok(life)
+    }
+
+    fn records(&self) -> [Record; 2] {
+        [
+            Record { at: self.at, entry: Entry::Documents, value: self.workflow.bundle.to_value() },
+            Record { at: self.at, entry: Entry::Started(self.beginning.clone().into()), value: self.input.clone() },
+        ]
+    }
+
+    async fn in_new_run(self, mut records: Vec<Record>, store: Option<&Store>) -> Result<Run, StartError> {
+        let Some(store) = store else { return Ok(self.into_run(&records, None)) };
+        let row = RunRow {
+            number: 0,
+            id: self.beginning.given.run.clone(),
+            workflow: self.workflow.program.plan.main().name.to_string(),
+            folder: self.beginning.folder.clone().into(),
+            file: self.workflow.bundle.entry().to_owned(),
+            started: self.at,
+            updated: self.at,
+            is_driven: true,
+            standing: Standing::of(Status::Running),
+        };
+        let inherited = records.len();
+        records.extend(self.records());
+        let journal = store.create(&row, &records).await?;
+        Ok(self.into_run(&records[..inherited], Some(journal)))
+    }
+
+    fn into_run(self, former: &[Record], journal: Option<Journal>) -> Run {
+        let Life { workflow: Workflow { program, bundle }, beginning, input, secrets, .. } = self;
+        let opening = What::RunStarted {
+            run: beginning.given.run.clone(),
+            workflow: program.plan.main().name.clone(),
+            input: input.clone(),
+        };
+        Run { replayed: Replayed::begin(program, bundle, beginning, input, former), journal, secrets, opening }
+    }
+}
+
+/// Finds, in a replay, the results that `fork --at` leaves behind.
+#[derive(Default)]
+struct Cut<'a> {
+    node: Option<&'a str>,
+    /// The address of the top-level visit in which the node first started.
+    first: Option<String>,
+    /// The addresses of the requests made since.
+    later: Vec<Text>,
+    started: Vec<Text>,
+}
+
+impl Cut<'_> {
+    fn observe(&mut self, event: Event) {
+        match event.what {
+            What::NodeStarted { visit, .. } if self.first.is_none() && Some(&*visit.node) == self.node => {
+                self.first = Some(visit.address.to_string())
+            }
+            What::NodeStarted { visit, .. } if self.first.is_none() && !self.started.contains(&visit.node) => {
+                self.started.push(visit.node)
+            }
+            What::EffectStarted { effect } if self.first.is_some() => self.later.push(effect.address),
+            _ => {}
+        }
+    }
+
+    /// Those of the later requests that are in the node or after it, and not in a branch beside it.
+    fn afresh(self, parent: &Replayed) -> Result<HashSet<Text>, StartError> {
+        let Some(node) = self.node else { return Ok(HashSet::new()) };
+        let Some(first) = &self.first else {
+            let help = wf_dsl::suggest::suggest(node, "nodes that it started", &self.started);
+            return Err(StartError::NoSuchNode {
+                run: parent.beginning.given.run.clone(),
+                node: node.to_owned(),
+                help,
+            });
+        };
+        let graph = parent.scheduler.program().plan.main_graph();
+        let top_name = |address: &str| address.split('#').next().unwrap_or_default().to_owned();
+        let cut = graph.nodes.iter().position(|node| *node.name == top_name(first)).unwrap_or(graph.start);
+        let follows = |at: &usize| *at == cut || graph.flow.reaches(cut, *at);
+        let following: HashSet<&str> =
+            (0..graph.nodes.len()).filter(follows).map(|at| &*graph.nodes[at].name).collect();
+        Ok(self.later.into_iter().filter(|address| following.contains(top_name(address).as_str())).collect())
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs one node: the language's own kinds here, and the registry's through their trait.
+
+use wf_dsl::plan::{Action, Assignment, Merge};
+use wf_dsl::{Binding, Object, Root, Scope as _, Value, object};
+
+use super::Stepper;
+use super::state::{At, Job, Remedy, Running, Work};
+use crate::event::What;
+use crate::failure::Failure;
+use crate::kind::{AnyKind, Asked, Context, Memory, Output, Start};
+use crate::request::{OnFailure, Tag};
+
+/// None while the node waits.
+pub(super) type Stepped = Result<Option<Output>, Failure>;
+
+impl Stepper<'_> {
+    pub(super) fn attempt(&mut self, at: At) {
+        match self.begin(at) {
+            Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
+            Ok(None) => self.arm_timeout(at),
+            Err(failure) => self.fail(at, failure, Remedy::Job(Job::Attempt(at))),
+        }
+    }
+
+    fn begin(&mut self, at: At) -> Stepped {
+        let node = self.node(at);
+        match &node.action {
+            Action::Route => {
+                self.announce(at, &Value::Null);
+                Ok(Some(self.state.view(at).get(&Root::Previous).unwrap_or_else(|| object! {}).into()))
+            }
+            Action::Kind { kind, arguments, .. } => {
+                let arguments = self.arguments(at, arguments)?;
+                let choices = if node.chooses { self.choices(at)? } else { Vec::new() };
+                let (started, asked) = self.in_context(at, *kind, |kind, context| {
+                    context.choices = choices;
+                    kind.start(arguments, context)
+                });
+                let (output, memory) = match started? {
+                    Start::Finished(output) => (Some(output), None),
+                    Start::Waiting(memory) => (None, Some(memory)),
+                };
+                self.carry_on(at, output, memory, asked)
+            }
+            Action::Assign(assignments) => self.assign(at, assignments).map(|output| Some(output.into())),
+            Action::Merge(merge) => self.merge(at, merge).map(|output| Some(output.into())),
+            Action::Loop(repeat) => self.begin_loop(at, repeat),
+            Action::Batch(batch) => self.begin_batch(at, batch),
+            Action::Call { workflow, with } => {
+                let input = self.arguments(at, with)?;
+                self.call(at, *workflow, &input, None, OnFailure::Fail).map(|()| None)
+            }
+        }
+    }
+
+    /// Evaluates what the node takes, and tells that it has started with that.
+    pub(super) fn arguments(&mut self, at: At, binding: &Binding) -> Result<Value, Failure> {
+        let evaluated = binding.evaluate(&self.state.view(at));
+        self.announce(at, evaluated.as_ref().unwrap_or(&Value::Null));
+        Ok(evaluated?)
+    }
+
+    pub(super) fn announce(&mut self, at: At, input: &Value) {
+        let kind = self.node(at).action.name();
+        self.tell_of(at, |visit| What::NodeStarted { visit, kind, input: input.clone() });
+    }
+
+    pub(super) fn running(&mut self, at: At) -> &mut Running {
+        self.slot(at).running.get_or_insert_default()
+    }
+
+    fn assign(&mut self, at: At, assignments: &[Assignment]) -> Result<Value, Failure> {
+        self.announce(at, &Value::Null);
+        let view = self.state.view(at);
+        let mut values = Vec::with_capacity(assignments.len());
+        for Assignment { name, value, .. } in assignments {
+            values.push((name.clone(), value.evaluate(&view)?));
+        }
+        let output = Value::from(Object::from_distinct(values)).within_limits()?;
+        for (Assignment { place, .. }, (_, value)) in assignments.iter().zip(output.fields()) {
+            let scope = self.state.outwards(at).nth(place.up).unwrap_or(at).scope;
+            self.scope(scope).vars[place.at] = value.clone();
+        }
+        Ok(output)
+    }
+
+    fn merge(&mut self, at: At, merge: &Merge) -> Result<Value, Failure> {
+        self.announce(at, &Value::Null);
+        // A pass begins when the gate finishes, or in a cycle inside that, when the merge itself last did.
+        let slots = &self.state.scopes[at.scope].slots;
+        let gate = self.graph(at.scope).flow.gate(at.node);
+        let since = slots[at.node].finished_at.max(gate.map_or(0, |gate| slots[gate].finished_at));
+        let view = self.state.view(at).only_since(&merge.of_this_pass, since);
+        let mut fields = Vec::with_capacity(merge.fields.len());
+        for (name, candidates) in &merge.fields {
+            let mut present = candidates.iter().filter_map(|candidate| candidate.probe(&view).transpose());
+            let first = present.find(|value| !matches!(value, Ok(Value::Null))).transpose()?;
+            fields.push((name.clone(), first.unwrap_or_default()));
+        }
+        Ok(Value::from(Object::from_distinct(fields)).within_limits()?)
+    }
+
+    /// Hands a kind the result of one of its requests.
+    pub(super) fn step(&mut self, at: At, tag: Tag, result: Result<Value, Failure>) {
+        let stepped = self.with_memory(at, |kind, memory, context| kind.step(memory, tag, result, context));
+        self.settle(at, stepped);
+    }
+
+    /// The run is resumed after this node's own failure.
+    pub(super) fn again(&mut self, at: At) {
+        self.running(at).retries = 0;
+        if self.with_memory(at, |kind, memory, context| kind.again(memory, context).map(|()| None)).is_err() {
+            self.cancel_work(at);
+            self.running(at).attempt += 1;
+            self.attempt(at);
+        }
+    }
+
+    pub(super) fn settle(&mut self, at: At, stepped: Stepped) {
+        match stepped {
+            Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
+            Ok(None) => {}
+            Err(failure) => self.fail(at, failure, Remedy::Job(Job::Again(at))),
+        }
+    }
+
+    fn with_memory(
+        &mut self,
+        at: At,
+        step: impl FnOnce(&dyn AnyKind, &mut Memory, &mut Context<'_>) -> Stepped,
+    ) -> Stepped {
+        let (Action::Kind { kind, .. }, Work::Kind(mut memory)) =
+            (&self.node(at).action, std::mem::take(&mut self.running(at).work))
+        else {
+            return Err(Failure::bug("a result came for a node that waits for none"));
+        };
+        let (stepped, asked) = self.in_context(at, *kind, |kind, context| step(kind, &mut memory, context));
+        match stepped {
+            Ok(output) => self.carry_on(at, output, Some(memory), asked),
+            Err(failure) => {
+                self.running(at).work = Work::Kind(memory);
+                Err(failure)
+            }
+        }
+    }
+
+    fn in_context<T>(
+        &mut self,
+        at: At,
+        kind: usize,
+        step: impl FnOnce(&dyn AnyKind, &mut Context<'_>) -> T,
+    ) -> (T, Asked) {
+        let (node, now_ms) = (self.node(at), self.state.now_ms);
+        let scope = &mut self.state.scopes[at.scope];
+        let mut context = Context {
+            plan: self.plan,
+            node,
+            choices: Vec::new(),
+            last_output: scope.slots[at.node].output.as_ref(),
+            workspace: &scope.workspace,
+            now_ms,
+            shared: &mut scope.shared,
+            asked: Asked::default(),
+        };
+        (step(&*self.registry.kinds[kind], &mut context), context.asked)
+    }
+
+    /// Acts on what a kind asked for in a step.
+    fn carry_on(&mut self, at: At, output: Option<Output>, memory: Option<Memory>, asked: Asked) -> Stepped {
+        for (text, is_warning) in asked.notices {
+            let node = self.node(at).label().clone();
+            self.tell(if is_warning { What::Warning { node, text } } else { What::Emitted { node, text } });
+        }
+        let (None, Some(memory)) = (&output, memory) else { return Ok(output) };
+        self.running(at).work = Work::Kind(memory);
+        for (tag, request, on_failure) in asked.requests {
+            self.request_for_node(at, tag, request, on_failure)?;
+        }
+        let running = self.running(at);
+        if running.requests.is_empty() && running.children.is_empty() {
+            return Err(Failure::bug(format!("`{}` waits, but has asked for nothing", self.node(at).label())));
+        }
+        Ok(None)
+    }
+}

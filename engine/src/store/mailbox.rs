@@ -1,0 +1,59 @@
+//! How an answer or a cancel reaches a run that another process drives.
+
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::journal::transaction;
+use super::{Journal, RunRow, Store, StoreError};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mail {
+    Answer { to: String, text: String },
+    Cancel,
+}
+
+impl Store {
+    /// Gives the mail's number; or none, if other mail about the same thing is there already.
+    pub async fn post(&self, run: &RunRow, mail: &Mail) -> Result<Option<i64>, StoreError> {
+        let subject = match mail {
+            Mail::Answer { to, .. } => to,
+            Mail::Cancel => "cancel",
+        };
+        self.with(|connection| {
+            transaction(connection, || {
+                if connection
+                    .prepare("SELECT 1 FROM mail WHERE run = ?1 AND subject = ?2")?
+                    .exists(params![run.number, subject])?
+                {
+                    return Ok(None);
+                }
+                let mut post = connection.prepare("INSERT INTO mail (run, subject, mail) VALUES (?1, ?2, ?3)")?;
+                Ok(Some(post.insert(params![run.number, subject, serde_json::to_string(mail)?])?))
+            })
+        })
+        .await
+    }
+
+    pub async fn is_unread(&self, mail: i64) -> Result<bool, StoreError> {
+        self.with(|connection| Ok(connection.prepare_cached("SELECT 1 FROM mail WHERE number = ?1")?.exists([mail])?))
+            .await
+    }
+}
+
+impl Journal {
+    /// The run's mail. It leaves the mailbox with the next commit, together with what came of it.
+    pub(crate) async fn take_mail(&mut self) -> Result<Vec<Mail>, StoreError> {
+        let run = self.run;
+        let mail: Vec<(i64, String)> = self
+            .store()
+            .with(|connection| {
+                let mut select =
+                    connection.prepare_cached("SELECT number, mail FROM mail WHERE run = ?1 ORDER BY number")?;
+                Ok(select.query_map([run], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+            })
+            .await?;
+        mail.iter().for_each(|(number, _)| self.drop_mail(*number));
+        Ok(mail.iter().filter_map(|(_, mail)| serde_json::from_str(mail).ok()).collect())
+    }
+}

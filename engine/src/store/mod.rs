@@ -1,0 +1,69 @@
+//! The store: one SQLite file that holds the journals of all runs, shared by any number of processes.
+
+mod error;
+mod journal;
+mod mailbox;
+mod owner;
+mod record;
+mod runs;
+mod schema;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dashmap::DashSet;
+use rusqlite::Connection;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Mutex;
+
+pub use error::StoreError;
+use error::Trouble;
+pub(crate) use journal::Journal;
+pub use mailbox::Mail;
+pub use record::{Beginning, Entry, Record};
+pub use runs::{RunRow, Standing};
+pub use schema::FORMAT_VERSION;
+
+const FILE_NAME: &str = "runs.db";
+
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    path: PathBuf,
+    connection: Mutex<Connection>,
+    /// What runs have asked to commit. Whoever gets the connection next commits all of it.
+    queue: std::sync::Mutex<Vec<journal::Queued>>,
+    owners: owner::Owners,
+    /// The runs that this process drives.
+    driving: DashSet<i64>,
+}
+
+impl Store {
+    /// Opens the store in the folder `home`, and makes both if need be, for their owner alone.
+    pub fn open(home: &Path) -> Result<Store, StoreError> {
+        let path = home.join(FILE_NAME);
+        let opened = || Ok::<_, Trouble>((owner::Owners::new(home)?, schema::open(&path)?));
+        let (owners, connection) = opened().map_err(|trouble| trouble.at(&path))?;
+        Ok(Store(Arc::new(Shared {
+            path,
+            connection: Mutex::new(connection),
+            queue: Default::default(),
+            owners,
+            driving: DashSet::new(),
+        })))
+    }
+
+    async fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Trouble>) -> Result<T, StoreError> {
+        let mut connection = self.0.connection.lock().await;
+        blocking(|| work(&mut connection)).map_err(|trouble| trouble.at(&self.0.path))
+    }
+}
+
+/// Waits for the disk on this thread. Handing a commit to another would add a fifth to its cost.
+fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
+}

@@ -1,0 +1,207 @@
+//! The list of runs: making, finding, claiming and removing them.
+
+use std::path::PathBuf;
+
+use rusqlite::{Connection, OptionalExtension as _, Row, params};
+use serde::{Deserialize, Serialize};
+use wf_dsl::suggest::{listed, nearest};
+
+use super::error::{StoreError, Trouble};
+use super::journal::{Journal, insert, keys_of, transaction};
+use super::{Record, Store};
+use crate::report::{RunError, Status, Waiting};
+use crate::usage::Usage;
+
+const COLUMNS: &str = "number, id, workflow, folder, file, started, updated, owner, standing";
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RunRow {
+    #[serde(skip)]
+    pub(crate) number: i64,
+    #[serde(rename = "run")]
+    pub id: String,
+    pub workflow: String,
+    /// The folder that it was started in, and its file as seen from there.
+    pub folder: PathBuf,
+    pub file: PathBuf,
+    /// In milliseconds since 1970.
+    pub started: u64,
+    pub updated: u64,
+    /// Whether a live process drives it now.
+    #[serde(skip)]
+    pub is_driven: bool,
+    #[serde(flatten)]
+    pub standing: Standing,
+}
+
+/// What listings need of a run. It follows from the journal, and is kept beside it so that they need not replay that.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Standing {
+    pub status: Status,
+    pub usage: Usage,
+    pub time_ms: u64,
+    pub error: Option<RunError>,
+    pub waiting: Vec<Waiting>,
+}
+
+impl Standing {
+    pub(crate) fn of(status: Status) -> Standing {
+        Standing { status, usage: Usage::default(), time_ms: 0, error: None, waiting: Vec::new() }
+    }
+}
+
+impl Store {
+    /// Makes a run with these first records, and takes it.
+    pub(crate) async fn create(&self, run: &RunRow, records: &[Record]) -> Result<Journal, StoreError> {
+        self.with(|connection| {
+            let number = transaction(connection, || {
+                if connection.prepare_cached("SELECT 1 FROM runs WHERE id = ?1")?.exists([&run.id])? {
+                    return Err(StoreError::IdTaken(run.id.clone()).into());
+                }
+                let (folder, file) = (run.folder.to_string_lossy(), run.file.to_string_lossy());
+                let (owner, standing) = (self.0.owners.own_name()?, serde_json::to_string(&run.standing)?);
+                let mut create = connection.prepare_cached(&format!(
+                    "INSERT INTO runs ({COLUMNS}) VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7)"
+                ))?;
+                let number = create.insert(params![
+                    run.id,
+                    run.workflow,
+                    folder,
+                    file,
+                    run.started.cast_signed(),
+                    owner,
+                    standing
+                ])?;
+                insert(connection, *keys_of(number).start(), records).map(|()| number)
+            })?;
+            Ok(Journal::new(self, number, records.len() as i64))
+        })
+        .await
+    }
+
+    /// Takes the run, unless a live process drives it. Gives its row as it is now.
+    pub(crate) async fn claim(&self, run: &RunRow) -> Result<(Journal, RunRow), StoreError> {
+        self.with(|connection| {
+            let (run, length) = transaction(connection, || {
+                let run = self.undriven(connection, run)?;
+                connection.execute(
+                    "UPDATE runs SET owner = ?2 WHERE number = ?1",
+                    params![run.number, self.0.owners.own_name()?],
+                )?;
+                let keys = keys_of(run.number);
+                let length = "SELECT coalesce(max(key) + 1 - ?1, 0) FROM entries WHERE key BETWEEN ?1 AND ?2";
+                Ok((run, connection.query_row(length, [keys.start(), keys.end()], |row| row.get(0))?))
+            })?;
+            Ok((Journal::new(self, run.number, length), run))
+        })
+        .await
+    }
+
+    fn undriven(&self, connection: &Connection, run: &RunRow) -> Result<RunRow, Trouble> {
+        match self.select(connection, "WHERE number = ?1", [run.number])?.pop() {
+            None => {
+                Err(StoreError::NoSuchRun { id: run.id.clone(), help: "it has just been removed".to_owned() }.into())
+            }
+            Some(now) if now.is_driven => Err(StoreError::Owned(now.id).into()),
+            Some(now) => Ok(now),
+        }
+    }
+
+    /// The run with this id, or the only one whose id starts so.
+    pub async fn find(&self, id: &str) -> Result<RunRow, StoreError> {
+        self.with(|connection| {
+            let mut found =
+                self.select(connection, "WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 6", [id])?;
+            if found.first().is_some_and(|first| first.id == id || found.len() == 1 && !id.is_empty()) {
+                return Ok(found.swap_remove(0));
+            }
+            let help = if found.is_empty() {
+                let recent = self.select(connection, "ORDER BY number DESC LIMIT 1000", [])?;
+                nearest(id, recent.iter().map(|run| &run.id))
+                    .map_or_else(|| "`wf runs` lists them".to_owned(), |near| format!("did you mean `{near}`?"))
+            } else {
+                format!("it could be {}", listed(found.iter().map(|run| &run.id), "or"))
+            };
+            Err(StoreError::NoSuchRun { id: id.to_owned(), help }.into())
+        })
+        .await
+    }
+
+    /// The latest first.
+    pub async fn runs(&self) -> Result<Vec<RunRow>, StoreError> {
+        self.with(|connection| self.select(connection, "ORDER BY number DESC", [])).await
+    }
+
+    fn select(
+        &self,
+        connection: &Connection,
+        clause: &str,
+        parameters: impl rusqlite::Params,
+    ) -> Result<Vec<RunRow>, Trouble> {
+        let mut select = connection.prepare_cached(&format!("SELECT {COLUMNS} FROM runs {clause}"))?;
+        Ok(select.query_map(parameters, |row| self.row(row))?.collect::<Result<_, _>>()?)
+    }
+
+    fn row(&self, row: &Row<'_>) -> rusqlite::Result<RunRow> {
+        let number = row.get(0)?;
+        let text = |column| {
+            Ok::<_, rusqlite::Error>(
+                String::from_utf8_lossy(row.get_ref(column)?.as_bytes().unwrap_or_default()).into_owned(),
+            )
+        };
+        let is_driven = row.get::<_, Option<String>>(7)?.is_some_and(|owner| match self.0.owners.is_own(&owner) {
+            true => self.0.driving.contains(&number),
+            false => self.0.owners.is_alive(&owner),
+        });
+        // Resuming works a damaged standing out again.
+        let mut standing = serde_json::from_str(&text(8)?).unwrap_or_else(|_| Standing::of(Status::Interrupted));
+        if standing.status == Status::Running && !is_driven {
+            standing.status = Status::Interrupted;
+        }
+        let (started, updated) = (row.get::<_, i64>(5)?.cast_unsigned(), row.get::<_, i64>(6)?.cast_unsigned());
+        Ok(RunRow {
+            number,
+            id: text(1)?,
+            workflow: text(2)?,
+            folder: text(3)?.into(),
+            file: text(4)?.into(),
+            started,
+            updated,
+            is_driven,
+            standing,
+        })
+    }
+
+    /// Removes these runs, and gives their space back. It leaves out any that is driven or has changed since its row was read,
+    /// and gives the ids of those that it removed.
+    pub async fn remove(&self, runs: &[RunRow]) -> Result<Vec<String>, StoreError> {
+        self.with(|connection| {
+            let removed = transaction(connection, || {
+                let mut removed = Vec::new();
+                for run in runs {
+                    match self.undriven(connection, run) {
+                        Ok(now) if now.updated == run.updated => removed.push(now.id),
+                        Ok(_) | Err(Trouble::Known(_)) => continue,
+                        Err(trouble) => return Err(trouble),
+                    }
+                    let keys = keys_of(run.number);
+                    connection
+                        .prepare_cached("DELETE FROM entries WHERE key BETWEEN ?1 AND ?2")?
+                        .execute([keys.start(), keys.end()])?;
+                    connection.prepare_cached("DELETE FROM mail WHERE run = ?1")?.execute([run.number])?;
+                    connection.prepare_cached("DELETE FROM runs WHERE number = ?1")?.execute([run.number])?;
+                }
+                connection.execute(
+                    "DELETE FROM blobs WHERE number NOT IN (SELECT blob FROM entries WHERE blob IS NOT NULL)",
+                    [],
+                )?;
+                Ok(removed)
+            })?;
+            // It frees a page for each row that is read.
+            connection.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
+            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).optional()?;
+            Ok(removed)
+        })
+        .await
+    }
+}

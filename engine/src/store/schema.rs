@@ -1,0 +1,87 @@
+//! The tables, and opening the file.
+
+use std::fs::OpenOptions;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::Connection;
+
+use super::error::{StoreError, Trouble};
+
+/// Rises whenever a store of this version could not be read by the release before. Each has a fixture that a test resumes.
+pub const FORMAT_VERSION: i64 = 1;
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An entry's key is its run's number times 2^32 plus its position, so that a commit appends to one page of one tree.
+const TABLES: &str = "
+    CREATE TABLE runs (
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        workflow TEXT NOT NULL,
+        folder TEXT NOT NULL,
+        file TEXT NOT NULL,
+        started INTEGER NOT NULL,
+        updated INTEGER NOT NULL,
+        owner TEXT,
+        standing TEXT NOT NULL
+    );
+    CREATE TABLE entries (
+        key INTEGER PRIMARY KEY,
+        at INTEGER NOT NULL,
+        entry TEXT NOT NULL,
+        value TEXT,
+        blob INTEGER,
+        checksum INTEGER NOT NULL
+    );
+    CREATE TABLE blobs (number INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, value TEXT NOT NULL);
+    CREATE TABLE mail (number INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, subject TEXT NOT NULL, mail TEXT NOT NULL);
+";
+
+pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
+    // Closing any handle of the file would drop the locks that SQLite holds on it, so only a new file is touched.
+    // SQLite gives its side files the same permissions.
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    let version =
+        |connection: &Connection| connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
+    if version(&connection)? == 0 {
+        // Switching to WAL does not wait for other processes, so they take turns here.
+        let turn = private_file().create(true).truncate(false).open(path.with_extension("lock"))?;
+        turn.lock()?;
+        if version(&connection)? == 0 {
+            create(&connection, path)?;
+        }
+    }
+    match version(&connection)? {
+        FORMAT_VERSION => connection.pragma_update(None, "synchronous", "FULL")?,
+        found => return Err(StoreError::Newer { path: path.to_owned(), found }.into()),
+    }
+    Ok(connection)
+}
+
+fn create(connection: &Connection, path: &Path) -> Result<(), Trouble> {
+    if connection.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get::<_, i64>(0))? > 0 {
+        return Err(StoreError::Damaged {
+            path: path.to_owned(),
+            why: "it is a database, but not one of wf's".to_owned(),
+        }
+        .into());
+    }
+    // The first run's commit syncs the tables too.
+    connection
+        .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
+    Ok(connection
+        .execute_batch(&format!("BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))?)
+}
+
+pub(super) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}
