@@ -1,0 +1,81 @@
+//! Which model a request goes to, given what the workflow, `--model` and the settings each say.
+
+use wf_dsl::Value;
+use wf_engine::{Failure, Price};
+
+use super::{HOW_TO_START, unsettled};
+use crate::settings::{ModelSettings, Settings};
+
+pub(super) struct Choice {
+    /// What the user calls it.
+    pub(super) name: String,
+    /// What the provider calls it.
+    pub(super) id: String,
+    pub(super) settings: ModelSettings,
+}
+
+impl Choice {
+    pub(super) fn of(written: &Value, flag: Option<&str>, all: &Settings) -> Result<Choice, Failure> {
+        let flag = flag.filter(|name| !name.is_empty());
+        let choice = match flag {
+            Some(name) if all.model(name).is_some() => Choice::named(name, all),
+            Some(id) => Choice::written(written, all)?.with_id(id, all),
+            None => Choice::written(written, all)?,
+        };
+        if choice.id.is_empty() { Err(unsettled(format!("no model is set: {HOW_TO_START}"))) } else { Ok(choice) }
+    }
+
+    /// The id is empty if nothing names a model.
+    fn written(written: &Value, all: &Settings) -> Result<Choice, Failure> {
+        match written {
+            Value::Text(name) if !name.trim().is_empty() => Ok(Choice::named(name.trim(), all)),
+            Value::Null | Value::Text(_) => Ok(Choice::default_of(all)),
+            Value::Object(_) => match ModelSettings::inline(written) {
+                Ok(inline) => Ok(Choice::inline(inline, all)),
+                Err(flaw) => Err(unsettled(format!("in the settings under `model`: {}", flaw.message))),
+            },
+            other => Err(unsettled(format!("`model` must be a name or settings, not a {}", other.type_name()))),
+        }
+    }
+
+    fn default_of(all: &Settings) -> Choice {
+        Choice::named(all.default_model().unwrap_or_default().trim(), all)
+    }
+
+    fn named(name: &str, all: &Settings) -> Choice {
+        let unnamed = || ModelSettings { price: listed_price(name, all), ..ModelSettings::default() };
+        let settings = all.model(name).cloned().unwrap_or_else(unnamed);
+        Choice { name: name.to_owned(), id: settings.model.as_deref().unwrap_or(name).to_owned(), settings }
+    }
+
+    fn inline(mut settings: ModelSettings, all: &Settings) -> Choice {
+        if let Some(id) = settings.model.clone() {
+            settings.price = settings.price.or_else(|| listed_price(&id, all));
+            return Choice { name: id.clone(), id, settings };
+        }
+        let Choice { name, id, settings: default } = Choice::default_of(all);
+        settings.price = settings.price.or(default.price);
+        // The default model's id means something only at its own endpoint, and its key goes nowhere else.
+        if settings.base_url.is_none() && settings.base_url_env.is_none() {
+            settings.base_url = default.base_url;
+            settings.extra = Value::object(default.extra.fields().iter().chain(settings.extra.fields()).cloned());
+            if settings.api_key.is_none() && settings.api_key_env.is_none() {
+                (settings.api_key, settings.api_key_env) = (default.api_key, default.api_key_env);
+            }
+        }
+        Choice { name, id, settings }
+    }
+
+    fn with_id(self, id: &str, all: &Settings) -> Choice {
+        // A price belongs to the model that it was written for.
+        let price = if self.id == id { self.settings.price } else { listed_price(id, all) };
+        Choice { name: id.to_owned(), id: id.to_owned(), settings: ModelSettings { price, ..self.settings } }
+    }
+}
+
+/// The price of the `wf.toml` model with this name, or else with this id.
+fn listed_price(id: &str, all: &Settings) -> Option<Price> {
+    let same_id =
+        all.model_names().filter_map(|name| all.model(name)).filter(|model| model.model.as_deref() == Some(id));
+    all.model(id).into_iter().chain(same_id).find_map(|model| model.price)
+}

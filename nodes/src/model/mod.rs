@@ -1,0 +1,86 @@
+//! The effect that calls a language model.
+//!
+//! A request is `{model, messages, tools, schema, stream, options, extra, max_requests}`, of which only `messages` is
+//! needed. A reply is `{text, reasoning, calls: [{id, name, arguments}], echo}`.
+//!
+//! Only `chat` knows the wire protocol. The rest chooses the model, retries, joins pieces and counts tokens.
+
+mod attempts;
+mod chat;
+mod choice;
+mod endpoint;
+mod fault;
+mod reply;
+mod request;
+#[cfg(test)]
+mod tests;
+mod think;
+mod transport;
+
+use std::sync::{Arc, LazyLock};
+
+use dashmap::DashMap;
+use wf_dsl::{Value, object};
+use wf_engine::{BoxFuture, Call, Effect, Failure, FailureKind, Forecast, Setting};
+
+use crate::settings::Settings;
+use attempts::Attempts;
+use choice::Choice;
+use endpoint::Endpoint;
+pub use reply::assistant_message;
+use request::Request;
+use transport::Transport;
+
+pub struct Models {
+    settings: Arc<Settings>,
+    transport: Transport,
+    /// What each model has been found to refuse, by endpoint and id.
+    dialects: LazyLock<DashMap<(String, String), chat::Dialect>>,
+}
+
+impl Models {
+    pub fn new(settings: Arc<Settings>) -> Models {
+        Models { settings, transport: Transport::default(), dialects: LazyLock::default() }
+    }
+
+    fn choose(&self, request: &Value, setting: &Setting) -> Result<Choice, Failure> {
+        Choice::of(request.field("model"), setting.model.as_deref(), &self.settings)
+    }
+}
+
+impl Effect for Models {
+    fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
+        Box::pin(async move {
+            let choice = self.choose(request, &call.setting)?;
+            let endpoint = Endpoint::of(&choice, &self.settings)?;
+            let key = endpoint.key(&choice, &self.settings, &call.setting.secrets)?;
+            let attempts = Attempts { models: self, choice: &choice, endpoint: &endpoint, key: key.as_ref(), call };
+            let reply = attempts.whole_reply(Request::new(request, &choice)).await?;
+            Ok(reply.into_value(endpoint.name(), request.field("messages").items()))
+        })
+    }
+
+    /// A request of `{model}` alone is enough to learn a model's name and price.
+    fn forecast(&self, request: &Value, setting: &Setting) -> Option<Forecast> {
+        let choice = self.choose(request, setting).ok()?;
+        let request = Request::new(request, &choice);
+        let (input_tokens, output_tokens) = (request.input_tokens(), request.most_output_tokens());
+        Some(Forecast { model: choice.name, input_tokens, output_tokens, price: choice.settings.price })
+    }
+
+    fn identity(&self, request: &Value, setting: &Setting) -> String {
+        let Ok(choice) = self.choose(request, setting) else { return String::new() };
+        let endpoint = Endpoint::of(&choice, &self.settings).ok();
+        let at = endpoint.as_ref().map(Endpoint::name);
+        object! {"model": choice.id, "at": at, "extra": choice.settings.extra}.to_json()
+    }
+}
+
+fn unsettled(message: impl Into<String>) -> Failure {
+    Failure::new(FailureKind::Settings, message)
+}
+
+/// The mend when nothing is set up.
+const HOW_TO_START: &str = "for a hosted model, set `OPENAI_API_KEY` and `WF_MODEL` (and `OPENAI_BASE_URL`, unless it \
+    is OpenAI's); for Ollama, set `OPENAI_BASE_URL=http://localhost:11434/v1` and `WF_MODEL` to a name from \
+    `ollama list`; the environment or a `.env` file will do";

@@ -1,0 +1,139 @@
+//! What the user has set outside a workflow: the environment, `.env` and `wf.toml`.
+
+mod dotenv;
+mod model;
+#[cfg(test)]
+mod tests;
+mod toml_file;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use indexmap::IndexMap;
+use wf_dsl::files::{Disk, Files};
+
+pub(crate) use model::{Key, ModelSettings};
+
+#[derive(Default)]
+pub struct Settings {
+    /// The environment, then each `.env`. The first to give a name a value wins.
+    variables: Vec<HashMap<String, String>>,
+    /// Each `wf.toml`. The first to set the default model, or to define a model, wins.
+    files: Vec<TomlFile>,
+}
+
+#[derive(Default)]
+struct TomlFile {
+    model: Option<String>,
+    models: IndexMap<String, ModelSettings>,
+}
+
+/// No message holds a value from the file, which may be a key.
+#[derive(Debug, thiserror::Error)]
+pub enum SettingsError {
+    #[error("cannot read {}: {reason}", path.display())]
+    Unreadable { path: PathBuf, reason: io::Error },
+    #[error("{}:{line}: {message}", path.display())]
+    Invalid { path: PathBuf, line: usize, message: String },
+}
+
+/// What is wrong at a byte of a file.
+#[derive(Debug)]
+pub(crate) struct Flaw {
+    offset: usize,
+    pub(crate) message: String,
+}
+
+impl Flaw {
+    fn in_file(self, path: PathBuf, text: &str) -> SettingsError {
+        let line = text.bytes().take(self.offset).filter(|byte| *byte == b'\n').count() + 1;
+        SettingsError::Invalid { path, line, message: self.message }
+    }
+}
+
+impl Settings {
+    /// Reads the environment, then `.env` and `wf.toml` in each folder. An earlier folder wins.
+    pub fn load(folders: &[&Path]) -> Result<Settings, SettingsError> {
+        let environment =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Settings::load_under(environment.collect(), folders)
+    }
+
+    /// Settings from these variables and this text of a `wf.toml`, and nothing else.
+    pub fn new<N: Into<String>, V: Into<String>>(
+        variables: impl IntoIterator<Item = (N, V)>,
+        toml: &str,
+    ) -> Result<Settings, SettingsError> {
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let file = toml_file::parse(toml).map_err(|flaw| flaw.in_file("wf.toml".into(), toml))?;
+        Ok(Settings { variables: vec![variables], files: vec![file] })
+    }
+
+    fn load_under(environment: HashMap<String, String>, folders: &[&Path]) -> Result<Settings, SettingsError> {
+        let mut settings = Settings { variables: vec![environment], files: Vec::new() };
+        for folder in folders {
+            let variables = read(folder.join(".env"), |text| dotenv::parse(text, |name| settings.var(name)))?;
+            settings.variables.extend(variables);
+            settings.files.extend(read(folder.join("wf.toml"), toml_file::parse)?);
+        }
+        Ok(settings)
+    }
+
+    /// A variable of the environment, or else of `.env`. An empty one is missing.
+    pub fn var(&self, name: &str) -> Option<String> {
+        self.variables.iter().filter_map(|layer| layer.get(name)).find(|value| !value.is_empty()).cloned()
+    }
+
+    /// The values to mask from the start of a run, those that another setting overrides included.
+    pub fn keys(&self) -> Vec<String> {
+        let models = || self.files.iter().flat_map(|file| file.models.values());
+        let names_a_key = |name: &str| {
+            let upper = name.to_ascii_uppercase();
+            ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| upper.ends_with(end))
+                || models().any(|model| model.api_key_env.as_deref() == Some(name))
+        };
+        let in_variables = self.variables.iter().flatten().filter(|(name, _)| names_a_key(name)).map(|(_, key)| key);
+        let in_files = models().filter_map(|model| match &model.api_key {
+            Some(Key::Written(key)) => Some(key),
+            Some(Key::InFile { .. }) | None => None,
+        });
+        let keys: BTreeSet<&str> = in_variables.chain(in_files).map(|key| key.trim()).collect();
+        keys.into_iter().filter(|key| is_worth_masking(key)).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn default_model(&self) -> Option<String> {
+        self.var("WF_MODEL").or_else(|| self.files.iter().find_map(|file| file.model.clone()))
+    }
+
+    pub(crate) fn model(&self, name: &str) -> Option<&ModelSettings> {
+        self.files.iter().find_map(|file| file.models.get(name))
+    }
+
+    pub(crate) fn model_names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().flat_map(|file| file.models.keys()).map(String::as_str)
+    }
+}
+
+/// It shows no value, since any may be a key.
+impl fmt::Debug for Settings {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Settings").field("models", &self.model_names().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}
+
+/// Local servers are given stand-ins such as `ollama`, and masking those would wreck ordinary text.
+pub(crate) fn is_worth_masking(key: &str) -> bool {
+    key.chars().count() >= 8
+}
+
+fn read<T>(path: PathBuf, parse: impl FnOnce(&str) -> Result<T, Flaw>) -> Result<Option<T>, SettingsError> {
+    // A folder named `.env` is a Python environment.
+    if !path.exists() || path.is_dir() {
+        return Ok(None);
+    }
+    match Disk.read(&path) {
+        Ok(text) => parse(&text).map(Some).map_err(|flaw| flaw.in_file(path, &text)),
+        Err(reason) => Err(SettingsError::Unreadable { path, reason }),
+    }
+}
