@@ -1,5 +1,7 @@
 //! Tools, which an agent or a `tool` node calls.
 
+pub mod files;
+
 use std::path::PathBuf;
 
 use wf_dsl::Value;

@@ -1,0 +1,74 @@
+//! A call's arguments. Models that call tools in plain text give numbers and booleans as text, so those are taken too.
+
+use wf_dsl::{Text, Type, Value};
+
+use super::error::Error;
+
+#[derive(Clone, Copy)]
+pub(super) struct Arguments<'a>(pub(super) &'a Value);
+
+impl Arguments<'_> {
+    /// Text that may be empty. Any other value counts as a template would show it.
+    pub(super) fn content(self, name: &str) -> Result<Text, Error> {
+        match self.0.field(name) {
+            Value::Null => Err(Error::Argument(format!("`{name}` is missing; give it as text"))),
+            value => Ok(value.to_text()),
+        }
+    }
+
+    /// Empty text counts as left out: some models fill in every argument.
+    pub(super) fn optional(self, name: &str) -> Result<Option<Text>, Error> {
+        match self.0.field(name) {
+            value @ (Value::List(_) | Value::Object(_)) => Err(wrong(name, "text", value)),
+            value => Ok(Some(value.to_text()).filter(|text| !text.is_empty())),
+        }
+    }
+
+    pub(super) fn required(self, name: &str) -> Result<Text, Error> {
+        self.optional(name)?.ok_or_else(|| Error::Argument(format!("`{name}` is missing or empty; give it as text")))
+    }
+
+    pub(super) fn path(self) -> Result<Text, Error> {
+        self.required("path")
+    }
+
+    /// A number from 1. Zero counts as left out.
+    pub(super) fn count(self, name: &str) -> Result<Option<usize>, Error> {
+        let value = self.read(name, Type::Int);
+        match value.as_f64() {
+            None if value.is_null() => Ok(None),
+            Some(count) if count >= 0.0 && count.fract() == 0.0 => Ok(Some(count as usize).filter(|count| *count > 0)),
+            _ => Err(wrong(name, "a whole number from 1", &value)),
+        }
+    }
+
+    pub(super) fn flag(self, name: &str) -> Result<bool, Error> {
+        match self.read(name, Type::Bool) {
+            Value::Null => Ok(false),
+            Value::Bool(flag) => Ok(flag),
+            value => Err(wrong(name, "true or false", &value)),
+        }
+    }
+
+    /// A list of texts, or one alone.
+    pub(super) fn texts(self, name: &str) -> Result<Vec<Text>, Error> {
+        let value = self.read(name, Type::list(Type::String));
+        let Some(items) = value.as_list() else { return Ok(self.optional(name)?.into_iter().collect()) };
+        let text = |item: &Value| match item {
+            Value::Text(_) | Value::Number(_) => Ok(item.to_text()),
+            _ => Err(wrong(name, "a list of texts", &value)),
+        };
+        items.iter().map(text).collect()
+    }
+
+    fn read(self, name: &str, wanted: Type) -> Value {
+        match self.0.field(name) {
+            Value::Text(text) => wanted.optional().read(text),
+            value => value.clone(),
+        }
+    }
+}
+
+fn wrong(name: &str, wanted: &str, found: &Value) -> Error {
+    Error::Argument(format!("`{name}` must be {wanted}, but it is {}", found.preview()))
+}

@@ -1,0 +1,106 @@
+//! The file tools. They work inside one folder, the workspace, and keep away from credentials.
+
+mod arguments;
+mod disk;
+mod edit;
+mod error;
+mod grep;
+mod list;
+mod page;
+mod read;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod workspace;
+mod write;
+
+use std::sync::Arc;
+
+use wf_dsl::catalogue::{Form, Keys, ToolSignature};
+use wf_dsl::{Type, Value, object, schema};
+use wf_engine::{BoxFuture, Call, Failure, FailureKind, Secrets};
+
+use self::arguments::Arguments;
+use self::error::Error;
+use self::walk::Caller;
+use self::workspace::Workspace;
+use super::{Tool, ToolOutput, ToolRequest};
+
+pub fn tools() -> Vec<Arc<dyn Tool>> {
+    let all = [read::READ, write::WRITE, edit::EDIT, write::CREATE, list::LIST, write::DELETE, grep::GREP, list::GLOB];
+    all.into_iter().map(|tool| Arc::new(tool) as Arc<dyn Tool>).collect()
+}
+
+#[derive(Clone, Copy)]
+struct FileTool {
+    signature: fn() -> ToolSignature,
+    /// Blocks.
+    run: fn(&Job) -> Result<ToolOutput, Error>,
+    /// Only a tool that writes has one.
+    still_shows: Option<StillShows>,
+}
+
+/// Whether the disk shows what a call with these arguments did.
+type StillShows = fn(&Workspace, Arguments) -> Result<bool, Error>;
+
+/// One call of a file tool.
+struct Job<'a> {
+    workspace: Workspace,
+    arguments: Arguments<'a>,
+    options: &'a Value,
+    /// Text is masked before it is cut, since half a secret would not be recognised later.
+    secrets: &'a Secrets,
+    caller: Caller,
+}
+
+impl Tool for FileTool {
+    fn signature(&self) -> ToolSignature {
+        let signature = (self.signature)();
+        let options = signature.options.optional("ignore", Form::Literal(Type::list(Type::String)));
+        ToolSignature { options, writes: self.still_shows.is_some(), ..signature }
+    }
+
+    fn call<'a>(&'a self, request: ToolRequest, call: &'a Call) -> BoxFuture<'a, Result<ToolOutput, Failure>> {
+        let (run, setting) = (self.run, call.setting.clone());
+        Box::pin(async move {
+            let waiting = Arc::new(());
+            let caller = Caller(Arc::downgrade(&waiting));
+            let work = move || {
+                let (workspace, arguments) = (Workspace::of(&request)?, Arguments(&request.arguments));
+                run(&Job { workspace, arguments, options: &request.options, secrets: &setting.secrets, caller })
+            };
+            let done = tokio::task::spawn_blocking(work).await.map_err(Failure::bug)?;
+            done.map_err(|error| Failure::new(FailureKind::Tool, error.to_string()))
+        })
+    }
+
+    fn staleness(&self, request: &ToolRequest) -> Option<String> {
+        let (still_shows, arguments) = (self.still_shows?, Arguments(&request.arguments));
+        let (tool, path) = ((self.signature)().name, arguments.path().ok()?);
+        let holds = Workspace::of(request).and_then(|workspace| still_shows(&workspace, arguments));
+        (!holds.unwrap_or(false)).then(|| format!("`{path}` on disk no longer matches what `{tool}` did to it"))
+    }
+}
+
+/// `parameters` are (name, type, description), and one whose type is optional may be left out.
+fn signature(name: &str, description: &str, parameters: &[(&str, Type, &str)]) -> ToolSignature {
+    const SPELLINGS: &[(&str, &str)] =
+        &[("file_path", "path"), ("filepath", "path"), ("filename", "path"), ("directory", "path")];
+    let described = |(name, wanted, description): &(&str, Type, &str)| {
+        (name.to_string(), schema::of_type(wanted.required()).with("description", *description))
+    };
+    let required = parameters.iter().filter(|(_, wanted, _)| !wanted.is_optional()).map(|(name, ..)| *name);
+    ToolSignature {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        parameters: object! {
+            "type": "object",
+            "properties": Value::object(parameters.iter().map(described)),
+            "required": required.collect::<Value>(),
+        },
+        spellings: SPELLINGS,
+        options: Keys::default(),
+        writes: false,
+    }
+}
