@@ -2,5 +2,6 @@
 
 pub mod model;
 pub mod settings;
+pub mod http;
 pub mod tools;
 mod web;
