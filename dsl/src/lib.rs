@@ -6,6 +6,7 @@ mod check;
 mod compile;
 mod diagnostic;
 mod document;
+pub mod draw;
 pub mod duration;
 mod expr;
 pub mod files;

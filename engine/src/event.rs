@@ -66,6 +66,11 @@ pub enum What {
         /// It was not performed: the result is an earlier run's.
         reused: bool,
     },
+    /// Its result is no longer wanted, after a time-out or a failure beside it.
+    EffectCancelled {
+        address: Text,
+        node: Text,
+    },
     /// A piece of a model's reply.
     Text {
         address: Text,
@@ -140,7 +145,7 @@ pub(crate) fn visit_of(request: &str) -> &str {
 }
 
 /// The address of the visit whose body or callee a visit is in; empty at the top level.
-pub(crate) fn outer_of(visit: &str) -> &str {
+pub fn outer_of(visit: &str) -> &str {
     let outer = visit.rsplit_once('/').map_or("", |(outer, _)| outer);
     if outer.ends_with([']', ')']) { outer.rsplit_once(['[', '(']).map_or(outer, |(outer, _)| outer) } else { outer }
 }

@@ -20,7 +20,7 @@ mod usage;
 
 pub use driver::{Control, Controls, Host, Observer, Settlement};
 pub use effect::{BoxFuture, Call, Effect, Forecast, Progress, Setting, Written};
-pub use event::{EffectAt, Event, Outcome, Visit, What};
+pub use event::{EffectAt, Event, Outcome, Visit, What, outer_of};
 pub use failure::{Failure, FailureKind};
 pub use kind::{Choice, Context, Kind, Next, Output, Start};
 pub use ledger::unpriced;

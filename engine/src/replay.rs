@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use wf_dsl::{Bundle, Text, Value};
+use wf_dsl::{Bundle, Limits, Text, Value};
 
 use crate::effect::Setting;
 use crate::event::{EffectAt, Event, What};
@@ -12,6 +12,7 @@ use crate::past::Past;
 use crate::registry::{Program, Registry};
 use crate::report::{Report, RunError, Status, Waiting};
 use crate::request::Request;
+use crate::run::{Environment, Workflow, survey};
 use crate::scheduler::{Command, Given, Pending, Purpose, RequestId, Scheduler};
 use crate::secrets::{Handles, Secrets};
 use crate::store::{Beginning, Entry, Record, RunRow};
@@ -93,6 +94,16 @@ impl Replayed {
         present.iter().try_for_each(|record| replay.record(record)).map_err(unfit)?;
         replay.close_session();
         Ok(replayed)
+    }
+
+    /// The workflow as the run has it.
+    pub fn into_workflow(self) -> Workflow {
+        Workflow { program: self.scheduler.program().clone(), bundle: self.bundle }
+    }
+
+    /// The run's secrets, with the values that they have now.
+    pub fn secrets(&self, environment: &dyn Environment) -> Secrets {
+        survey(&self.scheduler.program().plan, self.handles(), Limits::default(), environment).1
     }
 
     pub(crate) fn handles(&self) -> Handles {

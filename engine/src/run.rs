@@ -49,11 +49,11 @@ pub struct Launch {
     pub overrides: Overrides,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Fork {
     pub id: Option<String>,
-    /// By default the parent's.
-    pub workflow: Option<Workflow>,
+    /// The parent's, or an edited one.
+    pub workflow: Workflow,
     /// From this node's first start on, nothing that follows from it is reused.
     pub at: Option<String>,
     /// Inputs that replace the parent's.
@@ -142,13 +142,13 @@ impl Run {
     pub async fn fork(
         store: &Store,
         parent: &RunRow,
-        registry: Arc<Registry>,
         fork: Fork,
         environment: &dyn Environment,
     ) -> Result<Run, StartError> {
         let records = store.records(parent).await?;
         let mut cut = Cut { node: fork.at.as_deref(), ..Cut::default() };
         let mut observe = |event| cut.observe(event);
+        let registry = fork.workflow.program.registry.clone();
         let replayed = Replayed::new(&parent.id, &records, registry, fork.at.as_ref().map(|_| &mut observe as _))?;
         let afresh = cut.afresh(&replayed)?;
         let inherit = |(position, mut record): (usize, Record)| {
@@ -168,11 +168,7 @@ impl Run {
             Some(record)
         };
         let inherited = records.into_iter().enumerate().filter_map(inherit).collect();
-        let workflow = fork.workflow.unwrap_or_else(|| Workflow {
-            program: replayed.scheduler.program().clone(),
-            bundle: replayed.bundle.clone(),
-        });
-        let mut life = Life::after(&replayed, workflow, fork.id, &fork.input, fork.overrides, environment)?;
+        let mut life = Life::after(&replayed, fork.workflow, fork.id, &fork.input, fork.overrides, environment)?;
         life.beginning.forked_from = Some(parent.id.clone());
         life.in_new_run(inherited, Some(store)).await
     }

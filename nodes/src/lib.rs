@@ -1,7 +1,32 @@
 //! The node kinds of `wf`, and the effects that they ask for: model calls, tools and HTTP.
 
+pub mod http;
+mod kinds;
 pub mod model;
 pub mod settings;
-pub mod http;
 pub mod tools;
 mod web;
+
+use std::sync::Arc;
+
+use wf_engine::Registry;
+
+use crate::settings::Settings;
+use crate::tools::{Tool, Toolbox};
+
+// The names of the effects. They are part of each address in a journal, and so never change.
+pub const MODEL_EFFECT: &str = "model";
+pub const TOOL_EFFECT: &str = "tool";
+pub const HTTP_EFFECT: &str = "http";
+
+/// Every built-in kind, tool and effect, and `more_tools`, which replace built-in ones of the same name.
+pub fn registry(settings: Arc<Settings>, more_tools: Vec<Arc<dyn Tool>>) -> Registry {
+    let toolbox: Toolbox = tools::files::tools().into_iter().chain(more_tools).collect();
+    let mut registry = Registry::default();
+    kinds::register(&mut registry, &toolbox);
+    toolbox.signatures().for_each(|signature| registry.declare_tool(signature.clone()));
+    registry.add_effect(MODEL_EFFECT, model::Models::new(settings));
+    registry.add_effect(TOOL_EFFECT, toolbox);
+    registry.add_effect(HTTP_EFFECT, http::Http::default());
+    registry
+}

@@ -6,6 +6,7 @@ use wf_dsl::{Value, duration};
 
 use super::state::{At, Halt, Job, Pending, Purpose, Remedy, RequestId, Work};
 use super::{Command, Stepper};
+use crate::event::What;
 use crate::failure::{Failure, FailureKind};
 use crate::request::{OnFailure, Request, Tag};
 
@@ -86,8 +87,11 @@ impl Stepper<'_> {
 
     pub(super) fn cancel(&mut self, requests: impl IntoIterator<Item = RequestId>) {
         for id in requests {
-            if self.state.pending.remove(&id).is_some() {
+            if let Some(Pending { address, purpose, at, .. }) = self.state.pending.remove(&id) {
                 self.state.commands.push(Command::Cancel(id));
+                if let Purpose::Node(_) = purpose {
+                    self.tell(What::EffectCancelled { address, node: self.node(at).label().clone() });
+                }
             }
         }
     }

@@ -67,7 +67,7 @@ impl Stepper<'_> {
         }
         let serial = self.state.next_serial();
         let slot = self.slot(at);
-        (slot.output, slot.finished_at, slot.running, slot.is_routing) = (Some(output), serial, None, true);
+        (slot.output, slot.finished_at, slot.is_routing) = (Some(output), serial, true);
         slot.visits += 1;
         self.route(at, next, on_error);
     }
@@ -92,7 +92,7 @@ impl Stepper<'_> {
         let scope = self.scope(at.scope);
         let slot = &mut scope.slots[at.node];
         let (output, parked) = (slot.output.clone().unwrap_or_default(), std::mem::take(&mut slot.parked));
-        (slot.is_live, slot.is_routing, slot.previous) = (false, false, None);
+        (slot.is_live, slot.is_routing, slot.previous, slot.running) = (false, false, None, None);
         scope.live -= 1;
         if graph.flow.has_fork {
             scope.live_ranks.remove(&(graph.flow.rank(at.node), at.node));

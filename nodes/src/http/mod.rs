@@ -12,8 +12,8 @@ mod tests;
 
 use std::sync::OnceLock;
 
-use wf_dsl::Value;
-use wf_engine::{BoxFuture, Call, Effect, Failure};
+use wf_dsl::{Value, object};
+use wf_engine::{BoxFuture, Call, Effect, Failure, Setting};
 
 use self::error::Error;
 use self::network::Network;
@@ -40,6 +40,20 @@ impl Effect for Http {
             let mut request = Request::new(arguments, call)?;
             self.exchange(&mut request, call).await.map_err(|error| error.about(&request))
         })
+    }
+
+    /// With no login and no query, either of which may hold a key.
+    fn summary(&self, arguments: &Value, _: &Setting) -> String {
+        let written = arguments.field("url").field("text").to_text();
+        let url = match url::Url::parse(&written).ok().filter(url::Url::has_host) {
+            Some(url) => url.origin().ascii_serialization() + url.path(),
+            None => written.split('?').next().unwrap_or_default().to_owned(),
+        };
+        format!("{} {url}", request::method(arguments).unwrap_or_default())
+    }
+
+    fn assumed_result(&self, body: Value) -> Value {
+        object! {"status": 200, "headers": object! {}, "text": body.to_text()}
     }
 }
 

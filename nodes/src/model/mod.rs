@@ -60,6 +60,10 @@ impl Effect for Models {
         })
     }
 
+    fn summary(&self, request: &Value, setting: &Setting) -> String {
+        self.choose(request, setting).map(|choice| choice.name).unwrap_or_default()
+    }
+
     /// A request of `{model}` alone is enough to learn a model's name and price.
     fn forecast(&self, request: &Value, setting: &Setting) -> Option<Forecast> {
         let choice = self.choose(request, setting).ok()?;

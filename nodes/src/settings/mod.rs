@@ -122,9 +122,10 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// Local servers are given stand-ins such as `ollama`, and masking those would wreck ordinary text.
+/// Local servers are given stand-ins such as `ollama` and `password`, and masking those would wreck ordinary text.
 pub(crate) fn is_worth_masking(key: &str) -> bool {
-    key.chars().count() >= 8
+    let is_a_word = key.len() < 16 && key.chars().all(|letter| letter.is_ascii_alphabetic());
+    key.chars().count() >= 8 && !is_a_word
 }
 
 fn read<T>(path: PathBuf, parse: impl FnOnce(&str) -> Result<T, Flaw>) -> Result<Option<T>, SettingsError> {
@@ -135,5 +136,15 @@ fn read<T>(path: PathBuf, parse: impl FnOnce(&str) -> Result<T, Flaw>) -> Result
     match Disk.read(&path) {
         Ok(text) => parse(&text).map(Some).map_err(|flaw| flaw.in_file(path, &text)),
         Err(reason) => Err(SettingsError::Unreadable { path, reason }),
+    }
+}
+
+impl wf_engine::Environment for Settings {
+    fn variable(&self, name: &str) -> Option<String> {
+        self.var(name)
+    }
+
+    fn keys(&self) -> Vec<String> {
+        Settings::keys(self)
     }
 }

@@ -146,7 +146,12 @@ fn keys_are_those_named_like_one_or_used_as_one() {
         ),
         ("wf.toml", b"[models.a]\napi_key = 'written-key'\n[models.b]\napi_key_env = 'PASS'"),
     ]);
-    let environment = [("OPENAI_API_KEY", "ollama"), ("gh_token", "lower-case-name\n"), ("APP_SECRET", "written-key")];
+    let environment = [
+        ("OPENAI_API_KEY", "ollama"),
+        ("PG_PASSWORD", "postgres"),
+        ("gh_token", "lower-case-name\n"),
+        ("APP_SECRET", "written-key"),
+    ];
     let settings = load(&environment, &[&project]).unwrap();
     let expected = ["database-password", "lower-case-name", "named-by-a-model", "overridden-key", "written-key"];
     assert_eq!(settings.keys(), expected);

@@ -1,12 +1,15 @@
 //! Tools, which an agent or a `tool` node calls.
 
 pub mod files;
+mod toolbox;
 
 use std::path::PathBuf;
 
 use wf_dsl::Value;
 use wf_dsl::catalogue::ToolSignature;
 use wf_engine::{BoxFuture, Call, Failure};
+
+pub(crate) use toolbox::Toolbox;
 
 pub trait Tool: Send + Sync {
     fn signature(&self) -> ToolSignature;

@@ -1,0 +1,33 @@
+//! One module for each node kind. A new kind is a module here and a line in `register`.
+
+mod agent;
+mod ask;
+mod emit;
+mod fail;
+mod http;
+mod json;
+mod llm;
+mod prompting;
+mod set;
+mod text;
+mod tool;
+mod wait;
+
+use wf_engine::Registry;
+
+use crate::tools::Toolbox;
+
+pub(crate) fn register(registry: &mut Registry, toolbox: &Toolbox) {
+    registry.add_kind(llm::Llm);
+    registry.add_kind(agent::Agent(toolbox.clone()));
+    registry.add_kind(text::TextKind);
+    registry.add_kind(json::Json);
+    registry.add_kind(set::Set);
+    registry.add_kind(http::Http);
+    registry.add_kind(tool::ToolKind(toolbox.clone()));
+    registry.add_kind(ask::Ask);
+    registry.add_kind(wait::Wait);
+    registry.add_kind(emit::Emit);
+    registry.add_kind(fail::Fail);
+    agent::own_tools().into_iter().for_each(|tool| registry.declare_tool(tool));
+}

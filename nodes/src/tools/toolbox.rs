@@ -1,0 +1,126 @@
+//! The tools that a program has, and the effect that calls one.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use wf_dsl::catalogue::ToolSignature;
+use wf_dsl::{Value, object, shorten};
+use wf_engine::{BoxFuture, Call, Effect, EffectRequest, Failure, FailureKind, Nature, Setting, Written};
+
+use super::{Tool, ToolOutput, ToolRequest};
+use crate::TOOL_EFFECT;
+
+/// More than this of one result would crowd all else out of a conversation.
+const MOST_FOR_A_MODEL: usize = 100_000;
+
+#[derive(Clone, Default)]
+pub(crate) struct Toolbox(Arc<IndexMap<String, Entry>>);
+
+type Entry = (ToolSignature, Arc<dyn Tool>);
+
+impl FromIterator<Arc<dyn Tool>> for Toolbox {
+    fn from_iter<I: IntoIterator<Item = Arc<dyn Tool>>>(tools: I) -> Toolbox {
+        let entry = |tool: Arc<dyn Tool>| {
+            let signature = tool.signature();
+            (signature.name.clone(), (signature, tool))
+        };
+        Toolbox(Arc::new(tools.into_iter().map(entry).collect()))
+    }
+}
+
+impl Toolbox {
+    pub(crate) fn signatures(&self) -> impl Iterator<Item = &ToolSignature> {
+        self.0.values().map(|(signature, _)| signature)
+    }
+
+    pub(crate) fn signature(&self, name: &str) -> Option<&ToolSignature> {
+        self.0.get(name).map(|(signature, _)| signature)
+    }
+
+    /// The request for one call. `tool` is `{name, options}`. A model gets only the text of the result, cut to a length that it can take.
+    pub(crate) fn request(&self, tool: &Value, arguments: &Value, workspace: &Value, for_model: bool) -> EffectRequest {
+        let signature = self.signature(&tool.field("name").to_text());
+        let respelled = |(name, value): &(wf_dsl::Text, Value)| {
+            let ours = signature.and_then(|signature| {
+                signature.spellings.iter().find(|(other, ours)| **other == **name && arguments.get(ours).is_none())
+            });
+            (ours.map_or_else(|| name.clone(), |(_, ours)| (*ours).into()), value.clone())
+        };
+        let request = object! {
+            "name": tool.field("name"),
+            "arguments": Value::object(arguments.fields().iter().map(respelled)),
+            "options": tool.field("options"),
+            "workspace": workspace,
+            "for_model": for_model,
+        };
+        EffectRequest::new(
+            TOOL_EFFECT,
+            request,
+            if signature.is_some_and(|signature| signature.writes) { Nature::Writes } else { Nature::Reads },
+        )
+    }
+
+    fn resolve(&self, request: &Value, setting: &Setting) -> Result<(&dyn Tool, ToolRequest), Failure> {
+        let name = request.field("name").to_text();
+        let (_, tool) = self
+            .0
+            .get(&*name)
+            .ok_or_else(|| Failure::new(FailureKind::Settings, format!("this program has no tool `{name}`")))?;
+        let workspace = setting.folder.join(&*request.field("workspace").to_text());
+        Ok((
+            &**tool,
+            ToolRequest {
+                arguments: request.field("arguments").clone(),
+                options: request.field("options").clone(),
+                workspace,
+            },
+        ))
+    }
+}
+
+impl Effect for Toolbox {
+    fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
+        Box::pin(async move {
+            let (tool, tool_request) = self.resolve(request, &call.setting)?;
+            let ToolOutput { text, data } = tool.call(tool_request, call).await?;
+            if !request.field("for_model").is_true() {
+                return Ok(object! {"text": text, "data": data});
+            }
+            // Masked first, since a cut could leave the start of a key that no longer looks like one.
+            let text = call.setting.secrets.mask_text(&text);
+            let text = match text.char_indices().nth(MOST_FOR_A_MODEL) {
+                Some((end, _)) => {
+                    let (kept, lines) = (&text[..end], text[..end].lines().count());
+                    format!(
+                        "{kept}\n[cut: this is the first {MOST_FOR_A_MODEL} characters, up to line {lines}; ask for a smaller part]"
+                    )
+                }
+                None => text,
+            };
+            Ok(object! {"text": text})
+        })
+    }
+
+    fn summary(&self, request: &Value, _: &Setting) -> String {
+        let arguments = request.field("arguments");
+        let main =
+            arguments.get("pattern").or(arguments.get("path")).or(arguments.fields().first().map(|(_, value)| value));
+        format!("{} {}", request.field("name"), shorten(&main.map(Value::to_text).unwrap_or_default(), 120))
+            .trim_end()
+            .to_owned()
+    }
+
+    fn assumed_result(&self, reply: Value) -> Value {
+        object! {"text": if reply.is_null() { "done".into() } else { reply.to_text() }, "data": reply}
+    }
+
+    fn written(&self, request: &Value, setting: &Setting) -> Option<Written> {
+        let (tool, request) = self.resolve(request, setting).ok()?;
+        let target = request
+            .workspace
+            .join(request.arguments.get("path")?.as_str()?)
+            .components()
+            .collect::<std::path::PathBuf>();
+        Some(Written { target: target.display().to_string(), staleness: tool.staleness(&request) })
+    }
+}

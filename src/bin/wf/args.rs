@@ -1,0 +1,225 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use wf::dsl::{Limits, Type, duration};
+use wf::engine::Overrides;
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 succeeded, 1 failed, 2 invalid file, input or usage (nothing ran), 3 waiting, 130 interrupted.";
+
+/// A workflow engine for LLM agents: checked before it runs, durable while it does.
+#[derive(Parser)]
+#[command(name = "wf", version, after_help = EXIT_STATUS)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a workflow
+    Run(RunArguments),
+    /// Find the faults in workflows, without running them
+    Validate {
+        /// Workflow files, or folders that hold a workflow.yaml
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Print the diagnostics as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Draw a workflow, or what a run did
+    Graph {
+        #[arg(required_unless_present = "run")]
+        file: Option<PathBuf>,
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphFormat,
+        /// Draw the workflow as this run had it, and colour what ran
+        #[arg(long)]
+        run: Option<String>,
+    },
+    /// Print a file of any format in the workflow language
+    Convert { file: PathBuf },
+    /// List runs, the latest first
+    Runs {
+        /// List all, and not only the latest 20
+        #[arg(long)]
+        all: bool,
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a run's timeline: each node's input, output, time, tokens and cost
+    Show {
+        run: String,
+        /// Show values whole
+        #[arg(long)]
+        full: bool,
+        #[arg(long)]
+        json: bool,
+    },
+    /// List every question that waits
+    Inbox {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Answer what a run waits for, and go on
+    Answer {
+        run: String,
+        /// The answer; an empty one takes the default
+        #[arg(allow_negative_numbers = true)]
+        text: String,
+        /// Which question, by its id or its node; by default the first
+        #[arg(long, value_name = "ID")]
+        to: Option<String>,
+        #[command(flatten)]
+        overrides: OverrideFlags,
+        #[command(flatten)]
+        output: OutputFlags,
+    },
+    /// Go on after a crash, a failure, an interruption or a limit
+    Resume {
+        run: String,
+        /// Repeat the writes that are in doubt
+        #[arg(long)]
+        redo: bool,
+        /// Go on with this mended workflow, reusing each result whose request is unchanged
+        #[arg(long, value_name = "FIXED")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        overrides: OverrideFlags,
+        #[command(flatten)]
+        output: OutputFlags,
+    },
+    /// Show a run again from its journal, calling nothing
+    Replay {
+        run: String,
+        #[command(flatten)]
+        output: OutputFlags,
+    },
+    /// Start a new run that reuses each recorded result whose request is unchanged
+    Fork(ForkArguments),
+    /// Stop a run for good
+    Cancel { run: String },
+    /// Remove runs that have succeeded or been cancelled
+    Clean(CleanArguments),
+}
+
+#[derive(Args)]
+pub(crate) struct RunArguments {
+    /// A workflow file of any format, or a folder that holds a workflow.yaml
+    pub(crate) file: PathBuf,
+    #[command(flatten)]
+    pub(crate) inputs: InputFlags,
+    #[command(flatten)]
+    pub(crate) overrides: OverrideFlags,
+    /// The run's id; by default one is made up
+    #[arg(long, value_name = "RUN")]
+    pub(crate) id: Option<String>,
+    /// Keep no journal; the run cannot then be resumed or looked at
+    #[arg(long)]
+    pub(crate) no_journal: bool,
+    #[command(flatten)]
+    pub(crate) output: OutputFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct ForkArguments {
+    pub(crate) run: String,
+    /// The edited workflow; by default the one that the run had
+    #[arg(long, value_name = "EDITED")]
+    pub(crate) file: Option<PathBuf>,
+    /// From this node on, call afresh
+    #[arg(long, value_name = "NODE")]
+    pub(crate) at: Option<String>,
+    /// Make again, without asking, the writes that cannot be reused
+    #[arg(long)]
+    pub(crate) redo: bool,
+    /// The new run's id
+    #[arg(long, value_name = "RUN")]
+    pub(crate) id: Option<String>,
+    #[command(flatten)]
+    pub(crate) inputs: InputFlags,
+    #[command(flatten)]
+    pub(crate) overrides: OverrideFlags,
+    #[command(flatten)]
+    pub(crate) output: OutputFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct CleanArguments {
+    /// Remove only these, even if they could go on
+    #[arg(value_name = "RUN")]
+    pub(crate) runs: Vec<String>,
+    /// Remove those that could go on too: failed, interrupted and waiting
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// Only those that have not changed for this long, such as 7d
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    pub(crate) older_than: Option<Duration>,
+    /// List what would be removed, and remove nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct InputFlags {
+    /// The input `query`, or else the only required input
+    #[arg(long, visible_alias = "task", value_name = "TEXT", allow_hyphen_values = true)]
+    pub(crate) query: Option<String>,
+    /// One input, read by its declared type
+    #[arg(short, long = "input", value_name = "NAME=VALUE")]
+    pub(crate) inputs: Vec<String>,
+    /// The inputs as a JSON object, or @FILE for a file that holds one (@- for stdin)
+    #[arg(long, value_name = "JSON")]
+    pub(crate) input_json: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct OverrideFlags {
+    /// Use this model in place of every one that the workflow names
+    #[arg(long)]
+    model: Option<String>,
+    /// A limit on visits, tokens, cost or time, such as cost=2 or time=10m
+    #[arg(long = "limit", value_name = "NAME=VALUE", value_parser = parse_limit, value_delimiter = ',')]
+    limits: Vec<Limits>,
+}
+
+impl From<OverrideFlags> for Overrides {
+    fn from(OverrideFlags { model, limits }: OverrideFlags) -> Overrides {
+        Overrides { model, limits: limits.into_iter().fold(Limits::default(), |earlier, later| later.or(earlier)) }
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub(crate) struct OutputFlags {
+    /// Print the run's id, status, output, path, usage and error as one JSON object
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Print each event as a line of JSON
+    #[arg(long)]
+    pub(crate) events: bool,
+    /// Show no progress and no streamed text
+    #[arg(short, long)]
+    pub(crate) quiet: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub(crate) enum GraphFormat {
+    #[default]
+    Dot,
+    Mermaid,
+}
+
+fn parse_limit(written: &str) -> Result<Limits, String> {
+    let (name, value) = written.split_once('=').ok_or("write a name and a value, such as cost=2")?;
+    let mut limits = Limits::default();
+    limits.set(name.trim(), &Type::Any.read(value)).map_err(|error| error.to_string())?;
+    Ok(limits)
+}
+
+fn parse_duration(written: &str) -> Result<Duration, &'static str> {
+    duration::parse(&written.into()).ok_or(duration::HELP)
+}

@@ -1,0 +1,68 @@
+//! `validate`, `graph` and `convert`: the commands that read a file and run nothing.
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use wf::dsl::draw::{self, Trace};
+use wf::dsl::files::Disk;
+use wf::dsl::suggest::counted;
+use wf::dsl::{Compiled, Located, Plan};
+
+use crate::args::GraphFormat;
+use crate::error::{Error, Exit};
+use crate::{place, terminal};
+
+pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
+    #[derive(serde::Serialize)]
+    struct Found<'a> {
+        diagnostics: Vec<Located<'a>>,
+    }
+
+    let engine = place::plain_engine();
+    let mut all: Vec<Compiled> = files.par_iter().map(|file| engine.compile(file, &Disk)).collect();
+    // A file that several of them call has its faults once.
+    let mut seen = std::collections::HashSet::new();
+    for Compiled { diagnostics, sources, .. } in &mut all {
+        diagnostics.retain(|diagnostic| {
+            let Located { file, line, column, message, .. } = diagnostic.locate(sources);
+            seen.insert((file, line, column, message.to_owned()))
+        });
+    }
+    let errors: usize = all.iter().map(place::error_count).sum();
+    if json {
+        let mut diagnostics = Vec::new();
+        for (compiled, file) in all.iter().zip(files) {
+            let located = compiled.diagnostics.iter().map(|diagnostic| diagnostic.locate(&compiled.sources));
+            diagnostics.extend(
+                located.map(|found| Located { file: found.file.or_else(|| Some(file.display().to_string())), ..found }),
+            );
+        }
+        terminal::print_json(&Found { diagnostics })?;
+    } else {
+        all.iter().for_each(terminal::diagnostics);
+        let found = match (errors, seen.len() - errors) {
+            (0, 0) => "no faults".to_owned(),
+            (errors, warnings) => format!("{}, {}", counted(errors, "error"), counted(warnings, "warning")),
+        };
+        terminal::note(&format!("checked {}: {found}", counted(files.len(), "file")));
+    }
+    Ok(if errors == 0 { Exit::Succeeded } else { Exit::Invalid })
+}
+
+pub(super) fn graph(file: &Path, format: GraphFormat) -> Result<Exit, Error> {
+    print_graph(&place::workflow(&place::plain_engine(), file)?.program.plan, None, format)
+}
+
+pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphFormat) -> Result<Exit, Error> {
+    terminal::print(&match format {
+        GraphFormat::Dot => draw::dot(plan, trace),
+        GraphFormat::Mermaid => draw::mermaid(plan, trace),
+    })?;
+    Ok(Exit::Succeeded)
+}
+
+pub(super) fn convert(file: &Path) -> Result<Exit, Error> {
+    let yaml = place::workflow(&place::plain_engine(), file)?.bundle.to_yaml();
+    terminal::print(&yaml.map_err(|error| Error::io("write YAML")(std::io::Error::other(error)))?)?;
+    Ok(Exit::Succeeded)
+}

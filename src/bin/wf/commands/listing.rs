@@ -1,0 +1,97 @@
+//! `runs` and `inbox`.
+
+use console::{Alignment, measure_text_width, pad_str};
+use serde::Serialize;
+use wf::engine::Waiting;
+use wf::engine::store::RunRow;
+
+use crate::error::{Error, Exit};
+use crate::place;
+use crate::terminal::{self, words};
+
+const LATEST: usize = 20;
+
+pub(super) async fn runs(all: bool, json: bool) -> Result<Exit, Error> {
+    #[derive(Serialize)]
+    struct Runs<'a> {
+        runs: &'a [RunRow],
+    }
+
+    let runs = place::store()?.runs().await?;
+    let shown = if all || json { &runs[..] } else { &runs[..runs.len().min(LATEST)] };
+    if json {
+        terminal::print_json(&Runs { runs: shown })?;
+    } else if runs.is_empty() {
+        terminal::note("there are no runs yet");
+    } else {
+        let row = |RunRow { id, workflow, started, standing, .. }: &RunRow| {
+            let (tokens, cost) =
+                (standing.usage.tokens().to_string(), words::cost(&standing.usage).unwrap_or_default());
+            [
+                id.clone(),
+                standing.status.to_string(),
+                words::one_line(workflow, 40),
+                words::from_now(*started),
+                words::time(standing.time_ms),
+                tokens,
+                cost,
+            ]
+        };
+        let header = ["RUN", "STATUS", "WORKFLOW", "STARTED", "TIME", "TOKENS", "COST"].map(str::to_owned);
+        terminal::print(&table(&[header].into_iter().chain(shown.iter().map(row)).collect::<Vec<_>>()))?;
+    }
+    if shown.len() < runs.len() {
+        terminal::note(&format!("and {} more; `wf runs --all` lists them", runs.len() - shown.len()));
+    }
+    Ok(Exit::Succeeded)
+}
+
+fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let line = |row: &[String; COLUMNS]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+pub(super) async fn inbox(json: bool) -> Result<Exit, Error> {
+    #[derive(Serialize)]
+    struct Inbox<'a> {
+        waiting: Vec<Item<'a>>,
+    }
+    #[derive(Serialize)]
+    struct Item<'a> {
+        run: &'a str,
+        workflow: &'a str,
+        #[serde(flatten)]
+        waiting: &'a Waiting,
+    }
+
+    let mut runs = place::store()?.runs().await?;
+    runs.retain(|run| !run.standing.waiting.is_empty());
+    runs.reverse();
+    if json {
+        let items = runs.iter().flat_map(|run| {
+            run.standing.waiting.iter().map(|waiting| Item { run: &run.id, workflow: &run.workflow, waiting })
+        });
+        terminal::print_json(&Inbox { waiting: items.collect() })?;
+        return Ok(Exit::Succeeded);
+    }
+    for RunRow { id, workflow, updated, standing, .. } in &runs {
+        let questions: String = standing
+            .waiting
+            .iter()
+            .map(|waiting| console::strip_ansi_codes(&words::question(waiting)).into_owned() + "\n")
+            .collect();
+        terminal::print(&format!(
+            "run {id} · {} · {}\n{questions}\n",
+            words::one_line(workflow, 60),
+            words::from_now(*updated)
+        ))?;
+    }
+    terminal::note(if runs.is_empty() { "nothing waits" } else { "answer with: wf answer RUN TEXT [--to ID]" });
+    Ok(Exit::Succeeded)
+}

@@ -1,0 +1,43 @@
+//! One module for each command, or for a few that are alike.
+
+mod answer;
+mod files;
+mod listing;
+mod pruning;
+mod replay;
+mod running;
+mod show;
+
+use crate::args::Command;
+use crate::error::{Error, Exit};
+
+pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
+    match command {
+        Command::Validate { files, json } => files::validate(&files, json),
+        Command::Convert { file } => files::convert(&file),
+        Command::Graph { file: Some(file), format, run: None } => files::graph(&file, format),
+        Command::Graph { format, run, .. } => block_on(replay::graph(&run.unwrap_or_default(), format)),
+        Command::Run(arguments) => block_on(running::run(arguments)),
+        Command::Resume { run, redo, file, overrides, output } => {
+            block_on(running::resume(&run, redo, file.as_deref(), overrides.into(), output))
+        }
+        Command::Fork(arguments) => block_on(running::fork(arguments)),
+        Command::Answer { run, text, to, overrides, output } => {
+            block_on(answer::answer(&run, text, to.as_deref(), overrides.into(), output))
+        }
+        Command::Replay { run, output } => block_on(replay::replay(&run, output)),
+        Command::Show { run, full, json } => block_on(show::show(&run, full, json)),
+        Command::Runs { all, json } => block_on(listing::runs(all, json)),
+        Command::Inbox { json } => block_on(listing::inbox(json)),
+        Command::Cancel { run } => block_on(pruning::cancel(&run)),
+        Command::Clean(arguments) => block_on(pruning::clean(arguments)),
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Error> {
+    let runtime = tokio::runtime::Runtime::new().map_err(Error::io("start"))?;
+    let exit = runtime.block_on(command);
+    // A cancelled tool may still be blocked on a thread, and has nothing more to give.
+    runtime.shutdown_background();
+    exit
+}

@@ -1,0 +1,82 @@
+//! `cancel` and `clean`.
+
+use std::time::{Duration, Instant};
+
+use wf::Status;
+use wf::dsl::duration;
+use wf::dsl::suggest::counted;
+use wf::engine::store::{Mail, RunRow, StoreError};
+use wf::engine::{Run, StartError, now_ms};
+
+use super::answer::POLL_EVERY;
+use crate::args::CleanArguments;
+use crate::error::{Error, Exit};
+use crate::{place, terminal};
+
+/// Longer than a run gives its writes to end.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub(super) async fn cancel(run: &str) -> Result<Exit, Error> {
+    let store = place::store()?;
+    let mut row = store.find(run).await?;
+    let (asked, mut is_posted) = (Instant::now(), false);
+    while row.standing.status != Status::Cancelled {
+        match Run::cancel(&store, &row).await {
+            Err(StartError::Store(StoreError::Owned(_))) if asked.elapsed() > PATIENCE => {
+                terminal::note(&format!(
+                    "the process that drives `{}` does not answer; it will stop when it does",
+                    row.id
+                ));
+                return Ok(Exit::Failed);
+            }
+            Err(StartError::Store(StoreError::Owned(_))) => {
+                if !std::mem::replace(&mut is_posted, true) {
+                    store.post(&row, &Mail::Cancel).await?;
+                }
+                tokio::time::sleep(POLL_EVERY).await;
+            }
+            Err(StartError::Finished(run)) => {
+                return Err(Error::Usage(format!("the run `{run}` has succeeded, so there is nothing to cancel")));
+            }
+            cancelled => cancelled?,
+        }
+        row = store.find(&row.id).await?;
+    }
+    terminal::note(&format!("the run `{}` is cancelled", row.id));
+    Ok(Exit::Succeeded)
+}
+
+pub(super) async fn clean(
+    CleanArguments { runs: named, all, older_than, dry_run }: CleanArguments,
+) -> Result<Exit, Error> {
+    let store = place::store()?;
+    let mut runs = if named.is_empty() { store.runs().await? } else { Vec::new() };
+    for name in &named {
+        match store.find(name).await? {
+            // What cannot be brought back is not removed on a guess.
+            run if run.id != *name => {
+                return Err(Error::Usage(format!("there is no run `{name}`; did you mean `{}`?", run.id)));
+            }
+            run if run.is_driven => return Err(StoreError::Owned(run.id).into()),
+            run => runs.push(run),
+        }
+    }
+    runs.retain(|run| older_than.is_none_or(|age| run.updated.saturating_add(duration::millis(age)) <= now_ms()));
+    let may_go = |run: &RunRow| !run.is_driven && (all || !named.is_empty() || !run.standing.status.can_go_on());
+    let (going, kept): (Vec<RunRow>, Vec<RunRow>) = runs.into_iter().partition(may_go);
+    let removed = if dry_run { going.into_iter().map(|run| run.id).collect() } else { store.remove(&going).await? };
+    if dry_run {
+        removed.iter().try_for_each(|id| terminal::print(id))?;
+    }
+    let kept = match kept.iter().partition::<Vec<_>, _>(|run| run.is_driven) {
+        (running, stopped) if stopped.is_empty() && running.is_empty() => String::new(),
+        (running, stopped) if stopped.is_empty() => format!("; kept {} still running", running.len()),
+        _ => format!("; kept {} that can go on (`--all` removes those that have stopped)", kept.len()),
+    };
+    terminal::note(&format!(
+        "{} {}{kept}",
+        if dry_run { "would remove" } else { "removed" },
+        counted(removed.len(), "run")
+    ));
+    Ok(Exit::Succeeded)
+}

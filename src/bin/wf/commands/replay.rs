@@ -1,0 +1,58 @@
+//! `replay` and `graph --run`: a run again, from its journal alone.
+
+use wf::dsl::draw::{Mark, Trace};
+use wf::engine::{Event, Outcome, What};
+use wf::nodes::MODEL_EFFECT;
+
+use super::files::print_graph;
+use crate::args::{GraphFormat, OutputFlags};
+use crate::error::{Error, Exit};
+use crate::terminal::Display;
+use crate::{place, session};
+
+pub(super) async fn replay(run: &str, output: OutputFlags) -> Result<Exit, Error> {
+    let store = place::store()?;
+    let row = store.find(run).await?;
+    let replayed = place::replay(&store, &row, None).await?;
+    let display = Display::new(&replayed.scheduler.program().plan, output.quiet, None);
+    let mut observe = |event: Event| {
+        // The pieces of a reply are not journalled, so it is shown as one.
+        if let What::EffectFinished { effect, outcome: Outcome::Result(reply), .. } = &event.what
+            && &*effect.effect == MODEL_EFFECT
+        {
+            let (address, node) = (effect.address.clone(), effect.node.clone());
+            let [reasoning, text] = ["reasoning", "text"].map(|key| reply.field(key).to_string());
+            display.show(&Event {
+                at: event.at,
+                what: What::Reasoning { address: address.clone(), node: node.clone(), text: reasoning },
+            });
+            display.show(&Event { at: event.at, what: What::Text { address, node, text } });
+        }
+        session::observe(&display, output, &event);
+    };
+    let report = place::replay(&store, &row, Some(&mut observe)).await?.report_of(&row);
+    observe(Event { at: row.updated, what: What::RunStopped { report: report.clone().into() } });
+    display.close();
+    session::conclude(&report, output, false)
+}
+
+pub(super) async fn graph(run: &str, format: GraphFormat) -> Result<Exit, Error> {
+    let store = place::store()?;
+    let mut trace = Trace::default();
+    let mut observe = |event: Event| match event.what {
+        What::NodeStarted { visit, .. } => {
+            let (mark, starts) = trace.nodes.entry(visit.place).or_insert((Mark::Unfinished, 0));
+            (*mark, *starts) = (Mark::Unfinished, *starts + 1);
+        }
+        What::NodeFinished { visit, .. } => {
+            drop(trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Finished))
+        }
+        What::NodeFailed { visit, .. } => {
+            drop(trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Failed))
+        }
+        What::Routed { visit, route, on_error, .. } => drop(trace.routes.insert((visit.place, on_error, route))),
+        _ => {}
+    };
+    let replayed = place::replay(&store, &store.find(run).await?, Some(&mut observe)).await?;
+    print_graph(&replayed.scheduler.program().plan, Some(&trace), format)
+}

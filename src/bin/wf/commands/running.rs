@@ -1,0 +1,72 @@
+//! `run`, `resume` and `fork`.
+
+use std::path::Path;
+
+use wf::Status;
+use wf::engine::store::RunRow;
+use wf::engine::{Fork, Launch, Overrides, Replayed, Run};
+
+use crate::args::{ForkArguments, OutputFlags, RunArguments};
+use crate::error::{Error, Exit};
+use crate::session::{self, Session};
+use crate::{inputs, place};
+
+pub(super) async fn run(arguments: RunArguments) -> Result<Exit, Error> {
+    let RunArguments { file, inputs, overrides, id, no_journal, output } = arguments;
+    let folder = place::current_folder()?;
+    let engine = place::engine_for(&folder, &file)?;
+    let workflow = place::workflow(&engine, &file)?;
+    let launch = Launch {
+        id,
+        input: inputs::gather(&inputs, &workflow.program.plan.main().inputs)?,
+        folder,
+        overrides: overrides.into(),
+    };
+    engine.check_prices(&workflow.program, &launch.overrides)?;
+    let store = (!no_journal).then(place::store).transpose()?;
+    let run = Run::start(workflow, launch, engine.settings(), store.as_ref()).await?;
+    Session { is_fleeting: no_journal, ..Session::default() }.drive(run, output).await
+}
+
+pub(super) async fn resume(
+    run: &str,
+    redo: bool,
+    fixed: Option<&Path>,
+    overrides: Overrides,
+    output: OutputFlags,
+) -> Result<Exit, Error> {
+    let store = place::store()?;
+    let row = store.find(run).await?;
+    if row.standing.status == Status::Succeeded && fixed.is_none() {
+        return session::conclude(&place::replay(&store, &row, None).await?.report_of(&row), output, false);
+    }
+    let engine = engine_of(&row, fixed)?;
+    let fixed = fixed.map(|file| place::workflow(&engine, file)).transpose()?;
+    let run = Run::resume(&store, &row, engine.registry().clone(), fixed, overrides, engine.settings()).await?;
+    Session { redo, ..Session::default() }.drive(run, output).await
+}
+
+pub(super) async fn fork(arguments: ForkArguments) -> Result<Exit, Error> {
+    let ForkArguments { run, file, at, redo, id, inputs, overrides, output } = arguments;
+    let store = place::store()?;
+    let parent = store.find(&run).await?;
+    let engine = engine_of(&parent, file.as_deref())?;
+    let workflow = match &file {
+        Some(file) => place::workflow(&engine, file)?,
+        None => {
+            Replayed::new(&parent.id, &store.records(&parent).await?, engine.registry().clone(), None)?.into_workflow()
+        }
+    };
+    let (input, overrides) = (inputs::gather(&inputs, &workflow.program.plan.main().inputs)?, overrides.into());
+    engine.check_prices(&workflow.program, &overrides)?;
+    let run = Run::fork(&store, &parent, Fork { id, workflow, at, input, overrides }, engine.settings()).await?;
+    Session { redo, ..Session::default() }.drive(run, output).await
+}
+
+/// A run keeps to the settings of the folder that it was started in, wherever it is taken up from.
+pub(super) fn engine_of(row: &RunRow, other_file: Option<&Path>) -> Result<wf::Engine, Error> {
+    match other_file {
+        Some(file) => place::engine_for(&row.folder, &place::current_folder()?.join(file)),
+        None => place::engine_for(&row.folder, &row.file),
+    }
+}

@@ -1,0 +1,261 @@
+//! `show`: a run's timeline.
+
+use std::collections::HashMap;
+use std::fmt::Write as _;
+
+use console::style;
+use serde::Serialize;
+use wf::dsl::Text;
+use wf::engine::{Event, Failure, Outcome, Usage, Visit, What, outer_of};
+use wf::{Report, Value};
+
+use crate::error::{Error, Exit};
+use crate::place;
+use crate::terminal::{self, words};
+
+const WIDTH: usize = 110;
+/// A cycle of pure nodes can have a million visits.
+const MOST_SHOWN: usize = 500;
+
+/// One attempt of one visit of a node.
+#[derive(Serialize)]
+struct Entry {
+    #[serde(flatten)]
+    visit: Visit,
+    kind: &'static str,
+    started: u64,
+    /// None if it has not ended.
+    time_ms: Option<u64>,
+    input: Value,
+    output: Option<Value>,
+    error: Option<Failure>,
+    next: Option<String>,
+    /// With that of all inside it.
+    usage: Usage,
+    effects: Vec<EffectEntry>,
+    /// The positions of the entries of its body or callee.
+    #[serde(skip)]
+    inside: Vec<usize>,
+}
+
+#[derive(Serialize)]
+struct EffectEntry {
+    effect: Text,
+    summary: String,
+    #[serde(flatten)]
+    outcome: Outcome,
+    time_ms: u64,
+    usage: Usage,
+    reused: bool,
+}
+
+#[derive(Default)]
+struct Timeline {
+    entries: Vec<Entry>,
+    by_address: HashMap<Text, usize>,
+}
+
+impl Timeline {
+    fn entry(&mut self, address: &str) -> Option<&mut Entry> {
+        self.entries.get_mut(*self.by_address.get(address)?)
+    }
+
+    fn observe(&mut self, Event { at, what }: Event) {
+        match what {
+            What::NodeStarted { visit, kind, input } => {
+                let position = self.entries.len();
+                self.entry(outer_of(&visit.address)).into_iter().for_each(|outer| outer.inside.push(position));
+                self.by_address.insert(visit.address.clone(), position);
+                let (usage, effects, inside) = Default::default();
+                self.entries.push(Entry {
+                    visit,
+                    kind,
+                    started: at,
+                    time_ms: None,
+                    input,
+                    output: None,
+                    error: None,
+                    next: None,
+                    usage,
+                    effects,
+                    inside,
+                });
+            }
+            What::NodeFinished { visit, output } => self.entry(&visit.address).into_iter().for_each(|entry| {
+                (entry.time_ms, entry.output) = (Some(at.saturating_sub(entry.started)), Some(output.clone()));
+            }),
+            What::NodeFailed { visit, error } => self.entry(&visit.address).into_iter().for_each(|entry| {
+                (entry.time_ms, entry.error) = (Some(at.saturating_sub(entry.started)), Some(error.clone()));
+            }),
+            What::Routed { visit, to, .. } => {
+                self.entry(&visit.address).into_iter().for_each(|entry| entry.next = Some(to.clone()))
+            }
+            What::EffectFinished { effect, outcome, usage, took_ms, reused } => {
+                for address in std::iter::successors(Some(effect.visit()), |address| {
+                    Some(outer_of(address)).filter(|outer| !outer.is_empty())
+                }) {
+                    self.entry(address).into_iter().for_each(|entry| entry.usage += usage);
+                }
+                if let Some(entry) = self.entry(effect.visit()) {
+                    entry.effects.push(EffectEntry {
+                        effect: effect.effect,
+                        summary: effect.summary,
+                        outcome,
+                        time_ms: took_ms,
+                        usage,
+                        reused,
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Each entry, followed by those inside it.
+    fn in_order(&self) -> impl Iterator<Item = &Entry> {
+        let mut unvisited: Vec<&Entry> = self.entries.iter().rev().filter(|entry| entry.visit.depth == 0).collect();
+        std::iter::from_fn(move || {
+            let entry = unvisited.pop()?;
+            unvisited.extend(entry.inside.iter().rev().map(|inner| &self.entries[*inner]));
+            Some(entry)
+        })
+    }
+}
+
+pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, Error> {
+    #[derive(Serialize)]
+    struct Shown<'a> {
+        #[serde(flatten)]
+        report: &'a Report,
+        workflow: &'a str,
+        input: &'a Value,
+        timeline: Vec<&'a Entry>,
+    }
+
+    let store = place::store()?;
+    let row = store.find(run).await?;
+    let mut timeline = Timeline::default();
+    let replayed = place::replay(&store, &row, Some(&mut |event| timeline.observe(event))).await?;
+    let (report, given) = (replayed.report_of(&row), replayed.scheduler.given());
+    if json {
+        terminal::print_json(&Shown {
+            report: &report,
+            workflow: &row.workflow,
+            input: &given.input,
+            timeline: timeline.in_order().collect(),
+        })?;
+        return Ok(Exit::Succeeded);
+    }
+    let mut page = Page { text: String::new(), is_full, started: given.started_ms };
+    let forked = replayed.beginning.forked_from.as_ref().map(|parent| format!("forked from {parent}"));
+    let facts = [
+        Some(report.status.to_string()),
+        Some(format!("started {}", words::from_now(row.started))),
+        Some(words::time(report.time_ms)),
+        words::usage(&report.usage),
+        forked,
+    ];
+    let _ = writeln!(
+        page.text,
+        "run {} · {} · {}",
+        style(&row.id).bold(),
+        words::one_line(&row.workflow, 60),
+        joined(facts)
+    );
+    page.value("", "input", &given.input);
+    page.text.push('\n');
+    let shown = if is_full { usize::MAX } else { MOST_SHOWN };
+    let left_out = timeline.entries.len().saturating_sub(shown);
+    for (at, entry) in timeline.in_order().enumerate() {
+        match at.checked_sub(shown / 2).filter(|past_half| *past_half < left_out) {
+            Some(0) => drop(writeln!(page.text, "… {left_out} more; `--full` shows all")),
+            Some(_) => {}
+            None => page.entry(entry),
+        }
+    }
+    page.text.push('\n');
+    page.value("", "output", &report.output);
+    report.error.iter().for_each(|error| page.line("", "error", &words::run_error(error)));
+    report
+        .waiting
+        .iter()
+        .for_each(|waiting| page.text += &(console::strip_ansi_codes(&words::question(waiting)) + "\n"));
+    terminal::print(page.text.trim_end())?;
+    Ok(Exit::Succeeded)
+}
+
+fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
+    facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+struct Page {
+    text: String,
+    is_full: bool,
+    started: u64,
+}
+
+impl Page {
+    fn entry(&mut self, entry: &Entry) {
+        let Entry { visit, kind, started, time_ms, usage, next, .. } = entry;
+        let indent = " ".repeat(9 + 2 * visit.depth);
+        let mark = match (&entry.output, &entry.error) {
+            (Some(_), _) => style("✓").green(),
+            (None, Some(_)) => style("✗").red(),
+            (None, None) => style("…").yellow(),
+        };
+        let item = visit
+            .address
+            .rsplit('/')
+            .nth(1)
+            .and_then(|outer| outer.strip_suffix(']')?.rsplit_once('['))
+            .map(|(_, item)| format!("item {item}"));
+        let facts = [
+            Some((*kind).to_owned()),
+            item,
+            time_ms.map(words::time),
+            words::usage(usage),
+            next.as_ref().map(|next| format!("→ {next}")),
+        ];
+        let offset = format!("+{}", words::time(started.saturating_sub(self.started)));
+        let (name, facts) = (style(words::harmless(&visit.node)).bold(), style(words::harmless(&joined(facts))).dim());
+        let _ = writeln!(self.text, "{offset:<width$}{mark} {name} {facts}", width = indent.len());
+        let indent = indent + "  ";
+        self.value(&indent, "in", &entry.input);
+        for EffectEntry { effect, summary, outcome, time_ms, usage, reused } in &entry.effects {
+            let facts = [
+                Some(words::one_line(summary, 60)),
+                Some(words::time(*time_ms)),
+                words::usage(usage),
+                reused.then(|| "reused".to_owned()),
+            ];
+            self.line(&indent, effect, &joined(facts));
+            match outcome {
+                Outcome::Error(error) if entry.error.as_ref() != Some(error) => {
+                    self.line(&indent, "", &format!("✗ {error}"))
+                }
+                Outcome::Result(result) if self.is_full => self.value(&indent, "", result),
+                _ => {}
+            }
+        }
+        entry.error.iter().for_each(|error| self.line(&indent, "error", &error.message));
+        // An agent's messages are its effects over again.
+        let is_shown = |(key, _): &&(Text, Value)| self.is_full || *kind != "agent" || &**key != "messages";
+        let output = entry.output.as_ref().map(|output| {
+            output
+                .as_object()
+                .map_or_else(|| output.clone(), |_| Value::object(output.fields().iter().filter(is_shown).cloned()))
+        });
+        output.iter().filter(|_| !kind.is_empty()).for_each(|output| self.value(&indent, "out", output));
+    }
+
+    fn value(&mut self, indent: &str, label: &str, value: &Value) {
+        if !value.is_null() && value.as_object().is_none_or(|object| !object.entries().is_empty()) {
+            self.line(indent, label, &value.to_json());
+        }
+    }
+
+    fn line(&mut self, indent: &str, label: &str, text: &str) {
+        let text = if self.is_full || label == "error" { words::harmless(text) } else { words::one_line(text, WIDTH) };
+        let _ = writeln!(self.text, "{indent}{} {text}", style(format!("{label:<6}")).dim());
+    }
+}

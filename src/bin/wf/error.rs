@@ -1,0 +1,85 @@
+//! Why a command did not do its job, and the exit status for that.
+
+use std::io;
+
+use wf::Status;
+use wf::engine::store::StoreError;
+use wf::engine::{AnswerError, Failure, ReplayError, StartError};
+use wf::nodes::settings::SettingsError;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Succeeded = 0,
+    Failed = 1,
+    /// The file, the input or the usage is wrong, and nothing ran.
+    Invalid = 2,
+    Waiting = 3,
+    Interrupted = 130,
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Exit {
+        match status {
+            Status::Succeeded => Exit::Succeeded,
+            Status::Failed => Exit::Failed,
+            Status::Waiting | Status::Running => Exit::Waiting,
+            Status::Interrupted | Status::Cancelled => Exit::Interrupted,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// Its diagnostics have been shown.
+    #[error("`{file}` has {}", wf::dsl::suggest::counted(*errors, "error"))]
+    InvalidFile { file: String, errors: usize },
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Refused(#[from] Failure),
+    #[error("{0}; the run still waits")]
+    Answer(#[from] AnswerError),
+    #[error(transparent)]
+    Start(StartError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
+    #[error("{error}\nthe run has stopped; when that is mended, go on with: wf resume {run}")]
+    Stopped { run: String, error: StoreError },
+    #[error("cannot {doing}: {reason}")]
+    Io { doing: &'static str, reason: io::Error },
+}
+
+impl From<StartError> for Error {
+    fn from(error: StartError) -> Error {
+        match error {
+            StartError::Store(error) => Error::Store(error),
+            StartError::Replay(error) => Error::Replay(error),
+            other => Error::Start(other),
+        }
+    }
+}
+
+impl Error {
+    pub(crate) fn io(doing: &'static str) -> impl FnOnce(io::Error) -> Error {
+        move |reason| Error::Io { doing, reason }
+    }
+
+    pub(crate) fn exit(&self) -> Exit {
+        match self {
+            Error::Store(
+                StoreError::NoSuchRun { .. } | StoreError::IdTaken(_) | StoreError::Owned(_) | StoreError::Newer { .. },
+            ) => Exit::Invalid,
+            Error::Store(_) | Error::Replay(_) | Error::Stopped { .. } | Error::Io { .. } => Exit::Failed,
+            Error::InvalidFile { .. }
+            | Error::Usage(_)
+            | Error::Settings(_)
+            | Error::Refused(_)
+            | Error::Answer(_)
+            | Error::Start(_) => Exit::Invalid,
+        }
+    }
+}

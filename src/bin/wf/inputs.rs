@@ -1,0 +1,63 @@
+//! A run's inputs, from `--input-json`, `-i` and `--query`, of which the later beats the earlier.
+
+use std::path::Path;
+
+use wf::Value;
+use wf::dsl::files::{Disk, Files as _};
+use wf::dsl::suggest::listed;
+use wf::dsl::{Input, Inputs, Text};
+
+use crate::args::InputFlags;
+use crate::error::Error;
+
+/// It leaves values that do not fit as they are, so that all faults are reported together when they are bound.
+pub(crate) fn gather(flags: &InputFlags, declared: &Inputs) -> Result<Value, Error> {
+    let mut given = flags.input_json.as_deref().map(from_json).transpose()?.unwrap_or_default();
+    for pair in &flags.inputs {
+        let (name, typed) = pair
+            .split_once('=')
+            .ok_or_else(|| Error::Usage(format!("`-i {pair}` has no value; write `-i {pair}=VALUE`")))?;
+        given.push((name.into(), declared.get(name).map_or_else(|| typed.into(), |input| input.takes.read(typed))));
+    }
+    if let Some(query) = &flags.query {
+        let input = for_query(declared, &given)?;
+        given.push((
+            input.name.clone(),
+            if input.takes.is_any() { query.as_str().into() } else { input.takes.read(query) },
+        ));
+    }
+    Ok(Value::object(given))
+}
+
+fn from_json(written: &str) -> Result<Vec<(Text, Value)>, Error> {
+    let (source, text) = match written.strip_prefix('@') {
+        Some("-") => ("stdin", std::io::read_to_string(std::io::stdin())),
+        Some(path) => (path, Disk.read(Path::new(path))),
+        None => ("--input-json", Ok(written.to_owned())),
+    };
+    let text = text.map_err(|error| Error::Usage(format!("cannot read the inputs from `{source}`: {error}")))?;
+    match Value::parse_json(text.trim_start_matches('\u{feff}')) {
+        Ok(Value::Object(inputs)) => Ok(inputs.entries().to_vec()),
+        Ok(other) => Err(Error::Usage(format!(
+            "`{source}` must hold an object such as {{\"name\": \"value\"}}, not {}",
+            other.preview()
+        ))),
+        Err(error) => Err(Error::Usage(format!("`{source}` is not JSON: {error}"))),
+    }
+}
+
+fn for_query<'a>(declared: &'a Inputs, given: &[(Text, Value)]) -> Result<&'a Input, Error> {
+    let required: Vec<&Input> = declared.0.iter().filter(|input| input.is_required()).collect();
+    let open: Vec<&Input> =
+        required.iter().copied().filter(|input| given.iter().all(|(name, _)| *name != input.name)).collect();
+    match (declared.get("query"), required.as_slice(), open.as_slice(), declared.0.as_slice()) {
+        (Some(input), ..) | (_, &[input], ..) | (_, _, &[input], _) | (.., [input]) => Ok(input),
+        (.., []) => {
+            Err(Error::Usage("this workflow has no inputs, so `--query` has nothing to fill; leave it out".to_owned()))
+        }
+        _ => Err(Error::Usage(format!(
+            "`--query` could mean {}; name the input with `-i NAME=VALUE`",
+            listed(declared.names(), "or")
+        ))),
+    }
+}

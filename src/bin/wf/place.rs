@@ -1,0 +1,58 @@
+//! Where the command finds things: the store, the settings, and workflow files.
+
+use std::path::{Path, PathBuf};
+
+use wf::dsl::files::Disk;
+use wf::dsl::{Compiled, main_file};
+use wf::engine::store::RunRow;
+use wf::engine::{Event, Replayed};
+use wf::{Engine, Settings, Store, Workflow};
+
+use crate::error::Error;
+use crate::terminal;
+
+pub(crate) fn store() -> Result<Store, Error> {
+    let home = std::env::var_os("WF_HOME")
+        .filter(|home| !home.is_empty())
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::data_local_dir()?.join("wf")));
+    Ok(Store::open(
+        &home.ok_or_else(|| Error::Usage("there is no home folder to keep runs in; set WF_HOME".to_owned()))?,
+    )?)
+}
+
+pub(crate) fn current_folder() -> Result<PathBuf, Error> {
+    std::env::current_dir().map_err(Error::io("tell the current folder"))
+}
+
+/// With the settings of the folder in which a workflow is run, and then of its own.
+pub(crate) fn engine_for(folder: &Path, file: &Path) -> Result<Engine, Error> {
+    let file = main_file(&Disk, &folder.join(file));
+    Ok(Engine::new(Settings::load(&[folder, file.parent().unwrap_or(folder)])?))
+}
+
+/// Enough to check, draw and replay.
+pub(crate) fn plain_engine() -> Engine {
+    Engine::new(Settings::default())
+}
+
+/// Compiles a file and shows its diagnostics.
+pub(crate) fn workflow(engine: &Engine, file: &Path) -> Result<Workflow, Error> {
+    let compiled = engine.compile(file, &Disk);
+    terminal::diagnostics(&compiled);
+    let errors = error_count(&compiled);
+    engine.accept(compiled).map_err(|_| Error::InvalidFile { file: file.display().to_string(), errors })
+}
+
+pub(crate) fn error_count(compiled: &Compiled) -> usize {
+    compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count()
+}
+
+/// Replays a stored run, and tells `observer` its events.
+pub(crate) async fn replay(
+    store: &Store,
+    row: &RunRow,
+    observer: Option<&mut dyn FnMut(Event)>,
+) -> Result<Replayed, Error> {
+    Ok(Replayed::new(&row.id, &store.records(row).await?, plain_engine().registry().clone(), observer)?)
+}

@@ -1,0 +1,121 @@
+//! All that the command prints. Results go to stdout, and everything else to stderr.
+
+mod display;
+mod keyboard;
+mod screen;
+mod streams;
+pub(crate) mod words;
+
+use std::io::{self, IsTerminal as _, Write as _};
+
+use console::style;
+use serde::Serialize;
+use wf::dsl::Compiled;
+use wf::engine::FailureKind;
+use wf::{Report, Status, Value};
+
+use crate::error::Error;
+pub(crate) use display::Display;
+pub(crate) use keyboard::is_attended;
+
+/// `WF_LOG=debug` shows the spans of runs, nodes and effects as they close.
+pub(crate) fn start_log() {
+    if let Some(level) = std::env::var("WF_LOG").ok().and_then(|level| level.parse::<tracing::Level>().ok()) {
+        use tracing_subscriber::prelude::*;
+        // The HTTP libraries log headers, which hold keys.
+        let ours = tracing_subscriber::filter::Targets::new().with_target("wf", level);
+        let layer = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
+        tracing_subscriber::registry().with(layer.with_filter(ours)).init();
+    }
+}
+
+/// Writes a line to stdout. A reader that has closed the pipe, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> Result<(), Error> {
+    let mut out = io::stdout().lock();
+    let end = if text.ends_with('\n') { "" } else { "\n" };
+    match out.write_all(text.as_bytes()).and_then(|()| out.write_all(end.as_bytes())) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::io("write the result")(error)),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn print_json(value: &impl Serialize) -> Result<(), Error> {
+    print(&serde_json::to_string(value).map_err(|error| Error::io("write the result")(error.into()))?)
+}
+
+/// Text alone, or an object whose one field is text, is printed as that text. All else is JSON.
+pub(crate) fn print_result(output: &Value) -> Result<(), Error> {
+    let text = match (output, output.fields()) {
+        (Value::Text(text), _) | (_, [(_, Value::Text(text))]) => text.to_string(),
+        _ => serde_json::to_string_pretty(output).unwrap_or_default(),
+    };
+    print(&if io::stdout().is_terminal() { words::harmless(&text) } else { text })
+}
+
+/// Writes a line to stderr. If that fails there is nowhere left to say so.
+pub(crate) fn note(text: &str) {
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+pub(crate) fn error(error: &Error) {
+    let label = style("error:").for_stderr().red().bold();
+    match error {
+        Error::Start(wf::engine::StartError::Input(faults)) => {
+            faults.0.iter().for_each(|fault| note(&format!("{label} {}", words::harmless(fault))));
+            note("give inputs with `--query TEXT`, `-i NAME=VALUE` or `--input-json JSON`");
+        }
+        _ => note(&format!("{label} {}", words::harmless(&error.to_string()))),
+    }
+}
+
+pub(crate) fn diagnostics(compiled: &Compiled) {
+    let _ = io::stderr().write_all(compiled.render_diagnostics(console::colors_enabled_stderr()).as_bytes());
+}
+
+/// How the run ended, what it took, and what to do next.
+pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
+    let Report { run, status, error, waiting, .. } = report;
+    if let Some(error) = error {
+        note(&format!("{} {}", style("error:").for_stderr().red().bold(), words::harmless(&words::run_error(error))));
+        error.help.iter().for_each(|help| note(&format!("help: {}", words::harmless(help.trim()))));
+    }
+    if *status == Status::Waiting {
+        waiting.iter().for_each(|waiting| note(&words::question(waiting)));
+    }
+    let mark = match status {
+        Status::Succeeded if is_quiet => return,
+        Status::Succeeded => style("✓").green(),
+        Status::Failed => style("✗").red(),
+        _ => style("■").yellow(),
+    };
+    let facts =
+        [Some(words::time(report.time_ms)), words::usage(&report.usage), (!is_fleeting).then(|| format!("run {run}"))];
+    note(&format!("{} {status} · {}", mark.for_stderr(), facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+    let next = match (status, error.as_ref().map(|error| (error.kind, &error.message))) {
+        (Status::Waiting, _) if is_fleeting => {
+            "it kept no journal, so it cannot be answered; run it without `--no-journal`".to_owned()
+        }
+        _ if is_fleeting => return,
+        (Status::Waiting, _) if waiting.iter().any(|waiting| waiting.in_doubt) => {
+            format!("answer with: wf answer {run} TEXT, or repeat all that is in doubt: wf resume {run} --redo")
+        }
+        (Status::Waiting, _) => format!("answer with: wf answer {run} TEXT"),
+        (Status::Failed, Some((FailureKind::Limit, message))) => {
+            let Some(name) = ["visits", "tokens", "cost", "time"]
+                .into_iter()
+                .find(|name| message.contains(&format!("limit on {name}")))
+            else {
+                return;
+            };
+            format!("go on with a higher limit: wf resume {run} --limit {name}=…")
+        }
+        (Status::Failed, Some((FailureKind::Value | FailureKind::Route | FailureKind::Fail, _))) => {
+            format!("to go on with a mended workflow: wf resume {run} --file FILE")
+        }
+        (Status::Failed | Status::Interrupted, _) => format!("go on with: wf resume {run}"),
+        _ => return,
+    };
+    note(&format!("  {next}"));
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests: each runs the real binary in a folder of its own. They are one program, which links once.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
+
+mod agents;
+mod support;
