@@ -1,0 +1,30 @@
+//! Against a real llama.cpp server: `scripts/real-model PORT`, and `WF_REAL_MODEL_URL=http://127.0.0.1:PORT/v1`.
+//! Its model is tiny, so these assert on the shape of a reply and never on its sense.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+fn with_real_model(project: Project) -> Project {
+    project
+        .env("OPENAI_BASE_URL", &std::env::var("WF_REAL_MODEL_URL").expect("WF_REAL_MODEL_URL is not set"))
+        .env("WF_MODEL", "real-model")
+}
+
+#[test]
+#[ignore = "needs the real model"]
+fn a_reply_fits_its_schema() {
+    let workflow = r#"
+nodes:
+  rate:
+    llm:
+      prompt: "Rate this review: The soup was cold and the waiter was rude."
+      schema: '{mood: "good" | "bad", stars: int}'
+outputs: {data: "{{ rate.data }}"}
+"#;
+    let report = with_real_model(Project::of(workflow)).wf(&["run", "w.yaml", "--json"]).exits(0).json();
+
+    let data = &report["output"]["data"];
+    assert!([json!("good"), json!("bad")].contains(&data["mood"]) && data["stars"].is_i64(), "{data}");
+    assert!(report["usage"]["input_tokens"].as_u64() > Some(20) && report["usage"]["output_tokens"].as_u64() > Some(5));
+}
