@@ -6,3 +6,4 @@ mod agents;
 mod docs;
 mod real_model;
 mod support;
+mod testing;

@@ -35,7 +35,7 @@ pub use people::Settlement;
 const JOBS_AT_A_TIME: usize = 8192;
 const MAIL_EVERY: Duration = Duration::from_millis(200);
 /// With a question open and nobody to answer it, the process stays for a timer only if it is due this soon.
-const WORTH_STAYING_MS: u64 = 60_000;
+pub const WORTH_STAYING_MS: u64 = 60_000;
 /// How long a stopping run gives its writes to end, so that they are not left in doubt.
 const GRACE: Duration = Duration::from_secs(5);
 

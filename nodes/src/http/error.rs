@@ -50,10 +50,14 @@ fn status_line(status: StatusCode) -> String {
 
 impl Error {
     pub(super) fn about(self, request: &Request) -> Failure {
+        self.into_failure(request, request.has_written)
+    }
+
+    pub(super) fn into_failure(self, request: impl std::fmt::Display, has_written: bool) -> Failure {
         let (uncertain, retry_after_ms) = match self {
             Error::Status { retry_after_ms, .. } => (false, retry_after_ms),
             Error::Unanswered(_) | Error::TooLarge(_) => (true, None),
-            _ => (request.has_written, None),
+            _ => (has_written, None),
         };
         Failure { uncertain, retry_after_ms, ..Failure::new(FailureKind::Http, format!("{request} {self}")) }
     }

@@ -34,6 +34,12 @@ pub(crate) fn writes(arguments: &Value) -> bool {
     !request::method(arguments).is_ok_and(|method| request::only_reads(&method))
 }
 
+/// How the request that `summary` names fails on such an answer, for a test that only gives one.
+pub fn refusal(summary: &str, status: u64, retry_after: &str, body: &str) -> Failure {
+    let status = u16::try_from(status).ok().and_then(|status| reqwest::StatusCode::from_u16(status).ok());
+    response::status_error(status.unwrap_or_default(), retry_after, body).into_failure(summary, false)
+}
+
 impl Effect for Http {
     fn perform<'a>(&'a self, arguments: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
         Box::pin(async move {

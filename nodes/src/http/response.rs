@@ -48,11 +48,15 @@ pub(super) async fn refusal(mut response: Response, secrets: &Secrets) -> Error 
     let text = decode(response.headers(), bytes).await.unwrap_or_default();
     // Masked first, since half a secret would not be recognised later.
     let text = secrets.mask_text(&mask_escaped(&text, secrets, MAX_QUOTING));
+    status_error(response.status(), &joined(response.headers(), &header::RETRY_AFTER), &text)
+}
+
+pub(super) fn status_error(status: reqwest::StatusCode, retry_header: &str, text: &str) -> Error {
     let words: Vec<&str> =
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty()).collect();
-    let wait = retry_after(&joined(response.headers(), &header::RETRY_AFTER), SystemTime::now());
+    let wait = retry_after(retry_header, SystemTime::now());
     Error::Status {
-        status: response.status(),
+        status,
         start: shorten(&words.join(" "), FAILURE_CHARACTERS),
         retry_after_ms: wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX)),
     }

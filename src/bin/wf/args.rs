@@ -101,6 +101,18 @@ pub(crate) enum Command {
     },
     /// Start a new run that reuses each recorded result whose request is unchanged
     Fork(ForkArguments),
+    /// Run the *.test.yaml files of workflows, calling nothing
+    Test {
+        /// Folders, test files or workflows
+        #[arg(default_value = ".", value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Make a test of this run
+        #[arg(long, value_name = "RUN", conflicts_with = "paths")]
+        record: Option<String>,
+        /// The test file to make or add to; by default NAME.test.yaml beside the workflow
+        #[arg(long, value_name = "FILE", requires = "record")]
+        out: Option<PathBuf>,
+    },
     /// Stop a run for good
     Cancel { run: String },
     /// Remove runs that have succeeded or been cancelled

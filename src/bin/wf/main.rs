@@ -7,6 +7,7 @@ mod inputs;
 mod place;
 mod session;
 mod terminal;
+mod testing;
 
 use std::process::ExitCode;
 

@@ -10,6 +10,7 @@ mod show;
 
 use crate::args::Command;
 use crate::error::{Error, Exit};
+use crate::testing;
 
 pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
     match command {
@@ -26,6 +27,8 @@ pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
             block_on(answer::answer(&run, text, to.as_deref(), overrides.into(), output))
         }
         Command::Replay { run, output } => block_on(replay::replay(&run, output)),
+        Command::Test { record: Some(run), out, .. } => block_on(testing::record(&run, out)),
+        Command::Test { paths, .. } => testing::test(&paths),
         Command::Show { run, full, json } => block_on(show::show(&run, full, json)),
         Command::Runs { all, json } => block_on(listing::runs(all, json)),
         Command::Inbox { json } => block_on(listing::inbox(json)),
