@@ -5,5 +5,6 @@
 mod agents;
 mod docs;
 mod real_model;
+mod state_graphs;
 mod support;
 mod testing;

@@ -11,7 +11,7 @@ use crate::syntax;
 use crate::value::Text;
 
 /// The names that expressions and routes already have.
-pub(super) const RESERVED: [&str; 11] =
+pub(crate) const RESERVED: [&str; 11] =
     ["input", "vars", "state", "env", "secret", "run", "visits", "previous", "item", "index", "break"];
 
 pub(super) struct GraphSource<'t> {

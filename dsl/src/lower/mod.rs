@@ -26,7 +26,9 @@ use crate::source::Span;
 use crate::suggest::suggest;
 use crate::syntax::SyntaxError;
 use crate::value::{Text, Value};
+pub(crate) use graph::RESERVED;
 pub use tools::{EXIT_TOOL, TRANSITION_TOOL};
+pub(crate) use workflow::KEYS as WORKFLOW_KEYS;
 
 pub(crate) fn lower(reader: &mut Reader<'_>, path: &Path) -> (Plan, Bundle) {
     let mut lowering = Lowering {

@@ -13,7 +13,7 @@ use crate::suggest::suggest;
 use crate::types::Type;
 use crate::value::{Text, Value};
 
-const KEYS: [&str; 12] = [
+pub(crate) const KEYS: [&str; 12] = [
     "name",
     "description",
     "inputs",

@@ -47,8 +47,8 @@ enum Awaits {
     Summary(condense::Part),
     /// A person has interrupted it.
     Instruction,
-    /// With `converse`: a person's answer to this reply.
-    Turn(Ending),
+    /// With `converse`: a person's answer to a reply, which is the ending unless the agent must choose a route.
+    Turn(Option<Ending>),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -106,7 +106,10 @@ impl Kind for Agent {
                 let done = condense::replace(&mut talk.messages, part, &reply.field("text").to_text());
                 talk.ask_model(done, context)
             }
-            (Awaits::Turn(ending), Ok(line)) if line.to_text().trim().is_empty() => Ok(Some(talk.end(ending, context))),
+            (Awaits::Turn(ending), Ok(line)) if line.to_text().trim().is_empty() => match ending {
+                Some(ending) => Ok(Some(talk.end(ending, context))),
+                None => talk.ask_for_transition(context),
+            },
             (awaited @ (Awaits::Instruction | Awaits::Turn(_)), Ok(line)) => {
                 if matches!(awaited, Awaits::Turn(_)) {
                     talk.replies = 0;
@@ -181,16 +184,14 @@ impl Talk {
             return self.play(round, toolbox, context);
         }
         if !self.choices.is_empty() {
-            let states = wf_dsl::suggest::listed(self.choices.iter().map(|choice| &choice.name), "or");
-            self.messages.push(message(
-                "user",
-                format!("Go on with your work. When it is done, call `{TRANSITION_TOOL}` to move to {states}."),
-            ));
-            return self.go_on(context);
+            return match self.arguments.field("converse").is_true() && !is_blank {
+                true => self.ask_person(Awaits::Turn(None), text, context),
+                false => self.ask_for_transition(context),
+            };
         }
         match self.ending(text.clone(), Next::ByGuards) {
             Ok(ending) if self.arguments.field("converse").is_true() => {
-                self.ask_person(Awaits::Turn(ending), text, context)
+                self.ask_person(Awaits::Turn(Some(ending)), text, context)
             }
             Ok(ending) => Ok(Some(self.end(ending, context))),
             Err(why) => {
@@ -199,6 +200,15 @@ impl Talk {
                 self.go_on(context)
             }
         }
+    }
+
+    fn ask_for_transition(&mut self, context: &mut Context<'_>) -> Stepped {
+        let states = wf_dsl::suggest::listed(self.choices.iter().map(|choice| &choice.name), "or");
+        self.messages.push(message(
+            "user",
+            format!("Go on with your work. When it is done, call `{TRANSITION_TOOL}` to move to {states}."),
+        ));
+        self.go_on(context)
     }
 
     /// Starts what the round can, and when every call has its result, goes on.
