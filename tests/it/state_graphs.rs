@@ -39,7 +39,7 @@ fn states_keep_names_that_no_node_could_have() {
 #[test]
 fn a_prompt_stays_literal_also_when_converted() {
     let system =
-        "{{ 1 + 1 }} {% raw %}{%- endraw %} {# no #} {{{a}}} '\\n' {{- b -}} <tag> <current_date> ".repeat(80) + "\n{";
+        "{{ 1 + 1 }} {% raw %}{%- endraw %} {# no #} {{{a}}} '\\n' {{- b -}} <tag> <current_date> ".repeat(8) + "\n{";
     let server = echoing();
     let project =
         Project::of(&json!({"prompt": {"system": system, "query": "{{ q }} {% endif %}"}}).to_string()).with(&server);

@@ -16,7 +16,7 @@ fn faults(status: i32, files: &[&str]) -> String {
 
 #[test]
 fn graph_errors() {
-    assert_snapshot!(faults(
+    let said = faults(
         2,
         &[
             "start-task: a\nend_task: don\nfirst: {agent_config: move.yaml, next: secnd}\nsecond: {agent_config: plain.yaml, next: done}\n\
@@ -26,46 +26,50 @@ fn graph_errors() {
             "a: {agent_config: moves.yaml, next: exit}",
             "exit:\na: {agent_config: moves.yaml, next: exit}",
             "type: GrafWorkflow\na: {agent_config: moves.yaml}",
-        ]
-    ));
+        ],
+    );
+    assert_snapshot!(said);
 }
 
 #[test]
 fn chain_and_dag_errors() {
-    assert_snapshot!(faults(
+    let said = faults(
         2,
         &[
             "type: ChainWorkflow\na: {agent_config: plain.yaml, next: [b, c]}\nb: {next: a}\nc:",
             "type: DagWorkflow\na: {agent_config: plain.yaml, next: b}\nb: {next: b}",
             "a:\n  agent: {kwargs: {code_file: tally.py}}",
-        ]
-    ));
+        ],
+    );
+    assert_snapshot!(said);
 }
 
 #[test]
 fn warnings_of_shape() {
-    assert_snapshot!(faults(
+    let said = faults(
         0,
         &[
             "a: {agent_config: moves.yaml, next: [exit, trap, stop]}\nexit:\ntrap: {agent_config: moves.yaml, next: trap}\n\
          stop: {agent_config: moves.yaml}\nlost: {agent_config: moves.yaml, next: a}",
             "a: {agent_config: plain.yaml, next: exit}\nexit:\nlost:",
             "type: DagWorkflow\nstart_task: a\na: {agent_config: moves.yaml}",
-        ]
-    ));
+        ],
+    );
+    assert_snapshot!(said);
 }
 
 #[test]
 fn agent_errors() {
-    assert_snapshot!(faults(
+    let said = faults(
         2,
         &[
             "llm: {service: anthropic, model: m}\ntype: CodeAgent\ncode_file: mine.py\nmax_chat_round: many\n\
          tool_call_timeout: 0\nprompt: Hello\ntools: [file_system]\n\
          generation_config:\n  temperature: warm\n  stream: maybe\n  extra_body: {api_key: sk-0123456789}",
             "llm: {service: opnai}",
-        ]
-    ));
+        ],
+    );
+    assert_snapshot!(said);
 }
 
 #[test]
@@ -86,24 +90,27 @@ tools:
     mcp: false
     exclude: [writefile]
     allow_read_all_files: true";
-    assert_snapshot!(faults(0, &[agent]));
+    let said = faults(0, &[agent]);
+    assert_snapshot!(said);
 }
 
 #[test]
 fn what_several_agents_lack_is_said_once() {
     let agent = "callbacks: [callbacks/log]";
     let project = Project::of("a: {agent_config: a.yaml, next: b}\nb: {agent_config: b.yaml}");
-    assert_snapshot!(project.file("a.yaml", agent).file("b.yaml", agent).wf(&["validate", "w.yaml"]).exits(0).stderr);
+    let said = project.file("a.yaml", agent).file("b.yaml", agent).wf(&["validate", "w.yaml"]).exits(0).stderr;
+    assert_snapshot!(said);
 }
 
 #[test]
 fn other_files() {
-    assert_snapshot!(faults(
+    let said = faults(
         2,
         &[
             "node:\n  a: {llm: Hi, next: b}\n  b: {text: Bye}",
             "name: build\non: push\nenv: {A: b}\njobs: {test: {steps: []}}",
             "- a\n- b",
-        ]
-    ));
+        ],
+    );
+    assert_snapshot!(said);
 }

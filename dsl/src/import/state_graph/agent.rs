@@ -178,8 +178,8 @@ impl Importer<'_, '_> {
         arguments.put("model", agent.model.clone());
         arguments.put("system", agent.system.clone());
         arguments.put("history", role.inherits.map(|node| Tree::of(span, format!("{{{{ {node}.messages }}}}"))));
-        let parts = role.prompt.iter().map(|part| Tree::of(span, part.as_str()));
-        arguments.put("prompt", if role.prompt.len() == 1 { parts.last() } else { Some(Tree::list(span, parts)) });
+        let mut parts = role.prompt.iter().map(|part| Tree::of(span, part.as_str()));
+        arguments.put("prompt", if role.prompt.len() == 1 { parts.next() } else { Some(Tree::list(span, parts)) });
         if role.in_graph && agent.remembers {
             arguments.set("memory", "board");
         }
