@@ -122,6 +122,12 @@ impl Keys {
         self.exclusive.insert(0, names);
         Keys { needs_one: true, ..self }
     }
+
+    /// Whether this key, or one in place of it, must be written.
+    pub(crate) fn needs(&self, name: &str) -> bool {
+        self.keys.iter().any(|key| key.name == name && key.required)
+            || self.needs_one && self.exclusive.first().is_some_and(|group| group.contains(&name))
+    }
 }
 
 impl Form {

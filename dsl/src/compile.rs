@@ -8,6 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::files::Files;
 use crate::plan::Plan;
 use crate::reader::Reader;
+use crate::redact::without_keys;
 use crate::source::Sources;
 use crate::{check, lower};
 
@@ -38,6 +39,9 @@ pub fn compile(path: &Path, files: &dyn Files, catalogue: &Catalogue) -> Compile
     let (mut plan, bundle) = lower::lower(&mut reader, path);
     check::across_graphs(&mut plan, &mut reader);
     let Reader { sources, mut diagnostics, .. } = reader;
+    for Diagnostic { message, help, .. } in &mut diagnostics {
+        (*message, *help) = (without_keys(message), without_keys(help));
+    }
     diagnostics.sort();
     diagnostics.dedup();
     Compiled { plan, bundle, diagnostics, sources }

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 
+use crate::redact::without_keys;
 use crate::source::{Source, Sources, Span};
+
+/// Of a longer line only a part is quoted, and places further apart are quoted one by one.
+const MAX_QUOTED_BYTES: usize = 2000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -80,17 +84,31 @@ impl Diagnostic {
         let mut group = Group::with_title(title);
         let related = self.related.iter().map(|(span, label)| (*span, Some(label.as_str())));
         let marks: Vec<(Span, Option<&str>)> = [(self.span, None)].into_iter().chain(related).collect();
-        for marks in marks.chunk_by(|(one, _), (other, _)| one.same_file(*other)) {
+        let is_near = |one: Span, other: Span| one.range().start.abs_diff(other.range().start) < MAX_QUOTED_BYTES;
+        for marks in marks.chunk_by(|(one, _), (other, _)| one.same_file(*other) && is_near(*one, *other)) {
             let Some(source) = marks.first().and_then(|(span, _)| sources.get(*span)) else { continue };
             let ranges: Vec<Range<usize>> = marks.iter().map(|(span, _)| first_line_of(source, *span)).collect();
-            let (line, first) = source.line_at(ranges.iter().map(|range| range.start).min().unwrap_or(0));
-            let (_, last) = source.line_at(ranges.iter().map(|range| range.start).max().unwrap_or(0));
+            let starts = ranges.iter().map(|range| range.start);
+            let (low, high) = (starts.clone().min().unwrap_or(0), starts.max().unwrap_or(0));
+            let ((line, first), (_, last)) = (source.line_at(low), source.line_at(high));
+            let boundary = |at: usize| source.text.floor_char_boundary(at);
+            let start = boundary(first.start.max(low.saturating_sub(MAX_QUOTED_BYTES)));
+            let end = boundary(last.end.min(high + MAX_QUOTED_BYTES));
+            // The name of a key may stand before what is quoted.
+            let context = boundary(start.saturating_sub(MAX_QUOTED_BYTES));
+            let quoted = without_keys(&source.text[context..end]).split_off(start - context);
             let annotations = marks.iter().zip(ranges).map(|((_, label), range)| {
                 let kind = if label.is_none() { AnnotationKind::Primary } else { AnnotationKind::Context };
-                kind.span(range.start - first.start..range.end - first.start).label(*label)
+                kind.span(range.start - start..range.end.min(end) - start).label(*label)
             });
-            let snippet = Snippet::source(without_keys(&source.text[first.start..last.end])).line_start(line);
-            group = group.element(snippet.path(source.path.to_string_lossy()).annotations(annotations));
+            let snippet = Snippet::source(quoted).line_start(line).annotations(annotations);
+            let path = source.path.to_string_lossy();
+            group = match start == first.start {
+                true => group.element(snippet.path(path)),
+                false => {
+                    group.element(Origin::path(path).line(line).char_column(source.position(low).1)).element(snippet)
+                }
+            };
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[group.element(Level::HELP.message(&self.help))]).to_string()
@@ -103,22 +121,4 @@ fn first_line_of(source: &Source, span: Span) -> Range<usize> {
     let (_, line) = source.line_at(start);
     let line_end = line.start + source.text[line].trim_end().len();
     start..source.text.floor_char_boundary(span.range().end.min(line_end)).max(start)
-}
-
-/// Stars out the value after each `api_key`, byte for byte, so that a quoted line shows no key.
-fn without_keys(lines: &str) -> String {
-    const KEY: &str = "api_key";
-    let mut shown = lines.to_owned();
-    for (at, _) in lines.to_ascii_lowercase().match_indices(KEY) {
-        let after_name = lines[at + KEY.len()..].trim_start_matches(['"', '\'', ' ', '\t']);
-        let value = after_name.trim_start_matches([':', '=']).trim_start().trim_start_matches(['"', '\'']);
-        let length =
-            value.find(|letter: char| letter.is_whitespace() || "\"',}".contains(letter)).unwrap_or(value.len());
-        let is_next_key = value[..length].ends_with(':');
-        if after_name.starts_with([':', '=']) && !value.starts_with(['{', '<', '#']) && !is_next_key {
-            let start = lines.len() - value.len();
-            shown.replace_range(start..start + length, &"*".repeat(length));
-        }
-    }
-    shown
 }

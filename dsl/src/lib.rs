@@ -17,6 +17,7 @@ mod limits;
 mod lower;
 pub mod plan;
 mod reader;
+mod redact;
 pub mod schema;
 mod source;
 pub mod suggest;

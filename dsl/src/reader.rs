@@ -35,6 +35,11 @@ impl<'a> Reader<'a> {
     pub(crate) fn text(&mut self, path: &Path, named_at: Span) -> Option<Span> {
         match self.files.read(path) {
             Ok(text) => Some(self.sources.add(path.to_owned(), text.replace("\r\n", "\n"))),
+            Err(error) if error.kind() == io::ErrorKind::IsADirectory || !self.files.list(path).is_empty() => {
+                let help = "name a file in it; a folder stands for a workflow only if it holds `workflow.yaml`";
+                self.error(named_at, format!("`{}` is a folder", path.display()), help);
+                None
+            }
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 let neighbours = self.files.list(path.parent().unwrap_or(path));

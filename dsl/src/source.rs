@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// A range of bytes in one of the [`Sources`]. The default span is nowhere.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,6 +36,17 @@ pub struct Source {
     pub path: PathBuf,
     pub text: String,
     line_starts: OnceLock<Vec<usize>>,
+    /// That of the scalar last searched, as one long template may have thousands of faults.
+    alignment: Mutex<Alignment>,
+}
+
+/// Where the letters of a scalar's value stand in the file.
+#[derive(Debug, Default)]
+struct Alignment {
+    /// The scalar, and the length of its value.
+    of: (Span, usize),
+    /// For each letter that is no space, its offset in the value and its bytes in the scalar as written.
+    letters: Vec<(usize, Option<Range<usize>>)>,
 }
 
 impl Source {
@@ -62,7 +73,7 @@ impl Sources {
     /// Keeps a file, and gives the span of all of it.
     pub fn add(&mut self, path: PathBuf, text: String) -> Span {
         let length = text.len();
-        self.0.push(Source { path, text, line_starts: OnceLock::new() });
+        self.0.push(Source { path, text, line_starts: OnceLock::new(), alignment: Mutex::default() });
         Span { file: u32::try_from(self.0.len()).unwrap_or(0), start: 0, end: 0 }.at(0..length)
     }
 
@@ -78,20 +89,25 @@ impl Sources {
     /// A value that is not what stands at `span`, as an importer's may be, gets the whole span.
     pub(crate) fn narrow(&self, span: Span, value: &str, part: Range<usize>) -> Span {
         let find = || {
-            let mut written = self.text(span)?.char_indices();
-            let (mut start, mut end) = (None, 0);
-            for (at, wanted) in value.char_indices().filter(|(_, letter)| !letter.is_whitespace()) {
-                if at >= part.end && start.is_some() {
-                    break;
-                }
-                let (found, _) = written.find(|(_, letter)| *letter == wanted)?;
-                end = found + wanted.len_utf8();
-                if at >= part.start {
-                    start.get_or_insert(found);
-                }
+            let mut alignment = self.get(span)?.alignment.lock().unwrap_or_else(PoisonError::into_inner);
+            if alignment.of != (span, value.len()) {
+                let mut written = self.text(span)?.char_indices();
+                let letters = value.char_indices().filter(|(_, letter)| !letter.is_whitespace()).map(|(at, wanted)| {
+                    (
+                        at,
+                        written
+                            .find(|(_, letter)| *letter == wanted)
+                            .map(|(found, _)| found..found + wanted.len_utf8()),
+                    )
+                });
+                *alignment = Alignment { of: (span, value.len()), letters: letters.collect() };
             }
+            let letters = &alignment.letters;
+            let [first, past] = [part.start, part.end].map(|offset| letters.partition_point(|(at, _)| *at < offset));
+            let end = letters.get(past.max(first + 1) - 1).or(letters.last())?.1.clone()?.end;
+            let start = letters.get(first).and_then(|(_, found)| found.clone()).map_or(end, |found| found.start);
             let base = span.range().start;
-            Some(span.at(base + start.unwrap_or(end)..base + end))
+            Some(span.at(base + start..base + end))
         };
         find().unwrap_or(span)
     }

@@ -22,9 +22,18 @@ pub fn suggest<S: AsRef<str>>(name: &str, plural: &str, candidates: impl IntoIte
     match nearest(name, candidates.iter().map(AsRef::as_ref)) {
         Some(near) => format!("did you mean `{near}`?"),
         None if candidates.is_empty() => format!("there are no {plural} here"),
+        None if candidates.len() == 1 => format!("there is only {}", listed(&candidates, "and")),
         None => format!("the {plural} are {}", listed(&candidates, "and")),
     }
 }
+
+/// Whether one more fault gets a search among so many names. A huge file with many faults would take quadratic time.
+pub(crate) fn is_affordable(faults: usize, names: usize) -> bool {
+    faults.saturating_mul(names) <= 100_000
+}
+
+/// The advice where a search is not affordable.
+pub(crate) const CHECK_SPELLING: &str = "check its spelling";
 
 /// "`a`, `b` and `c`", cut short when there are many.
 pub fn listed<S: AsRef<str>>(names: impl IntoIterator<Item = S>, conjunction: &str) -> String {

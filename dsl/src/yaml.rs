@@ -15,12 +15,22 @@ use crate::value::{Number, Text, Value};
 const MAX_DEPTH: usize = 64;
 /// How many values all aliases of a file may stand for, together.
 const MAX_ALIASED: usize = 1_000_000;
+const ODD_SPACE: &str = "a space here or just above is not a plain one, as happens in pasted text: type it again";
 
 /// Reads `text`, which stands at `file`. It gives nothing if the text is not YAML.
 pub fn parse(text: &str, file: Span, diagnostics: &mut Vec<Diagnostic>) -> Option<Tree> {
     let parser = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
+    let faults_before = diagnostics.len();
     let mut reader = Reader { parser, text, file, anchors: HashMap::new(), aliased: 0, diagnostics };
-    reader.document().map_err(|fault| reader.diagnostics.push(*fault)).ok()
+    let fault = match reader.document() {
+        Ok(tree) => return Some(tree),
+        Err(fault) => *fault,
+    };
+    // What was made of the start of a line that then proves to be no YAML would only mislead.
+    let line_start = text.get(..fault.span.range().start).and_then(|before| before.rfind('\n')).unwrap_or(0);
+    diagnostics.extract_if(faults_before.., |earlier| earlier.span.range().start > line_start).for_each(drop);
+    diagnostics.push(fault);
+    None
 }
 
 type Read<T> = Result<T, Box<Diagnostic>>;
@@ -68,8 +78,20 @@ impl<'a> Reader<'a> {
         }
         let (tree, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let is_text =
-                    !matches!(style, ScalarStyle::Plain { .. }) || tag.is_some_and(|tag| tag.suffix() == "str");
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                if let Some(tag) = tag.as_ref().filter(|tag| tag.handle() == "!") {
+                    let message = format!("YAML reads `!{}` as a tag, and wf has none", tag.suffix());
+                    let start = self.text.get(..span.range().start).and_then(|before| before.rfind('!')).unwrap_or(0);
+                    self.diagnostics.push(Diagnostic::error(
+                        span.at(start..span.range().end),
+                        message,
+                        "put quotes around text that starts with `!`",
+                    ));
+                }
+                if is_plain && !value.is_empty() {
+                    self.check_comment_after(span, 1, value.contains(' '));
+                }
+                let is_text = !is_plain || tag.is_some_and(|tag| tag.suffix() == "str");
                 (Tree::of(span, if is_text { Value::from(&*value) } else { plain(&value) }), anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } => (self.list(span, depth)?, anchor_id),
@@ -99,7 +121,7 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, start: Span, depth: usize) -> Read<Tree> {
-        let (mut entries, mut merged, mut odd_key) = (Vec::new(), Vec::new(), None);
+        let (mut entries, mut merged, mut odd_key) = (Vec::<Entry>::new(), Vec::new(), None);
         let span = loop {
             let key = match self.next()? {
                 (Event::MappingEnd { .. }, end) => break between(start, end),
@@ -109,9 +131,26 @@ impl<'a> Reader<'a> {
             let mut value = self.tree(event, span, depth + 1)?;
             if value.is_null() {
                 value.span = key.span;
+                let after_key = self.text.get(key.span.range().end..).unwrap_or_default().trim_start();
+                if after_key.starts_with(": #") {
+                    self.check_comment_after(key.span, 2, true);
+                } else if after_key.starts_with([',', '}'])
+                    && entries.last().is_some_and(|last| self.is_plain_text(last))
+                {
+                    let help = "put quotes around text that holds a comma";
+                    self.diagnostics.push(Diagnostic::error(
+                        key.span,
+                        "inside `{ }`, a comma ends the value before this",
+                        help,
+                    ));
+                    continue;
+                }
             }
             let written = self.text.get(key.span.range()).unwrap_or_default();
             match key.shape {
+                Shape::Scalar(_) if written.starts_with(is_odd_space) => {
+                    return Err(Diagnostic::error(key.span, "this line is not indented as it seems", ODD_SPACE).into());
+                }
                 Shape::Scalar(_) if written == "<<" => merged.push(value),
                 Shape::Scalar(Value::Text(name)) => entries.push(Entry { key: name, key_span: key.span, value }),
                 Shape::Scalar(_) => entries.push(Entry { key: written.into(), key_span: key.span, value }),
@@ -131,6 +170,26 @@ impl<'a> Reader<'a> {
         self.drop_duplicates(&mut entries);
         self.merge(&merged, &mut entries);
         Ok(Tree::map(span, entries))
+    }
+
+    fn is_plain_text(&self, entry: &Entry) -> bool {
+        entry.value.as_str().is_some_and(|text| self.text.get(entry.value.span.range()) == Some(text))
+    }
+
+    /// Reports a comment, `gap` bytes after `span`, that looks like the rest of a text: `issue #12`, `post to #general`.
+    fn check_comment_after(&mut self, span: Span, gap: usize, may_be_prose: bool) {
+        let at = span.range().end + gap;
+        let Some(comment) = self.text.get(at..).and_then(|rest| rest.strip_prefix('#')) else { return };
+        let fault = match comment.chars().next() {
+            Some(first) if first.is_ascii_digit() => Diagnostic::error,
+            Some(first) if first.is_alphabetic() && may_be_prose => Diagnostic::warning,
+            _ => return,
+        };
+        self.diagnostics.push(fault(
+            span.at(at..at + 1 + comment.find('\n').unwrap_or(comment.len())),
+            "this `#` starts a comment, so the value ends before it",
+            "put quotes around the whole value; or, if this is a comment, put a space after the `#`",
+        ));
     }
 
     fn drop_duplicates(&mut self, entries: &mut Vec<Entry>) {
@@ -170,10 +229,19 @@ impl<'a> Reader<'a> {
         let line = self.text[line_start..].lines().next().unwrap_or_default();
         let value = line.split_once(": ").map_or(line.trim_start_matches([' ', '-']), |(_, value)| value.trim_start());
         let indentation = &line[..line.len() - line.trim_start().len()];
+        let line_above = self.text[..line_start].lines().next_back().unwrap_or_default();
+        let has_odd_space_after_key =
+            |line: &str| line.split_once(':').is_some_and(|(_, rest)| rest.starts_with(is_odd_space));
         let help = if indentation.contains('\t') {
             "indent with spaces: YAML does not allow tabs"
-        } else if !indentation.trim_matches(' ').is_empty() {
-            "indent with plain spaces: this line has another kind of space"
+        } else if indentation.contains(is_odd_space) || [line, line_above].into_iter().any(has_odd_space_after_key) {
+            ODD_SPACE
+        } else if line.starts_with("```") {
+            "remove the lines of ``` that Markdown puts around code"
+        } else if error.info().contains("anchor") || error.info().contains("alias") {
+            "`*name` stands for a value marked `&name` above it; put quotes around text that starts with `*` or `&`"
+        } else if value.starts_with(['@', '`', '%']) {
+            "put quotes around text that starts with this sign"
         } else if value.contains("{{") && !value.contains(['"', '\''])
             || value.starts_with("{{")
             || value.starts_with("{%")
@@ -186,6 +254,10 @@ impl<'a> Reader<'a> {
         };
         Diagnostic::error(self.file.at(at..at + 1), format!("this is not valid YAML: {}", error.info()), help)
     }
+}
+
+fn is_odd_space(letter: char) -> bool {
+    letter.is_whitespace() && !letter.is_ascii()
 }
 
 fn between(start: Span, end: Span) -> Span {

@@ -1,32 +1,44 @@
 //! Whether one of a node's guards must hold.
 
-use crate::expr::{Comparison, Condition, Expr, Kind};
-use crate::types::Type;
-use crate::value::Value;
+use std::collections::{HashMap, HashSet};
 
-/// True for a guard beside its opposite, and for a test of each value of a choice or a bool.
+use crate::expr::{Comparison, Condition, Expr, Kind, Way};
+use crate::types::Type;
+use crate::value::{Text, Value};
+
+// The ways in which two sides can stand to each other, as bits. A guard holds for some of them.
+const LESS: u8 = 1;
+const EQUAL: u8 = 2;
+const GREATER: u8 = 4;
+const ORDERS: u8 = LESS | EQUAL | GREATER;
+const INSIDE: u8 = 8;
+const OUTSIDE: u8 = 16;
+const MEMBERSHIPS: u8 = INSIDE | OUTSIDE;
+
+/// True for guards that cover every way in which the same two sides can stand, or each value of a choice or a bool.
 /// `compared` is the type of the left side of each guard that is one comparison.
 pub(super) fn one_must_hold(guards: &[(&Condition, Type)]) -> bool {
-    let tests: Vec<(Test<'_>, &Type)> =
-        guards.iter().map(|(guard, compared)| (test(guard, &guard.expr), compared)).collect();
-    tests.iter().any(|(one, compared)| {
-        let alike = || tests.iter().map(|(other, _)| other).filter(|other| other.left == one.left);
-        let tests_for = |value: Value| {
-            alike().any(|other| other.literal == Some(&value) && other.relation == (Comparison::Equal, true))
-        };
-        alike().any(|other| other.right == one.right && other.relation == (one.relation.0, !one.relation.1))
+    let mut covered: HashMap<(&str, &str), u8> = HashMap::new();
+    let mut values: HashMap<&str, HashSet<Text>> = HashMap::new();
+    guards.iter().any(|(guard, compared)| {
+        let Test { left, holds_for, right, literal } = test(guard, &guard.expr);
+        let covered = covered.entry((left, right)).or_default();
+        *covered |= holds_for;
+        let values = values.entry(left).or_default();
+        values.extend(literal.filter(|_| holds_for == EQUAL).map(Value::to_text));
+        [ORDERS, MEMBERSHIPS].iter().any(|all| *covered & all == *all)
+            || (left, holds_for, right) == ("true", EQUAL, "")
             || match compared {
-                Type::OneOf(options) => options.iter().all(|option| tests_for(option.clone().into())),
-                Type::Bool => tests_for(true.into()) && tests_for(false.into()),
-                _ => one.left == "true",
+                Type::OneOf(options) => options.iter().all(|option| values.contains(option)),
+                Type::Bool => values.contains("true") && values.contains("false"),
+                _ => false,
             }
     })
 }
 
 struct Test<'a> {
     left: &'a str,
-    /// A comparison, and whether the guard asks for it or for its opposite.
-    relation: (Comparison, bool),
+    holds_for: u8,
     right: &'a str,
     literal: Option<&'a Value>,
 }
@@ -36,20 +48,30 @@ fn test<'a>(guard: &'a Condition, expr: &'a Expr) -> Test<'a> {
     match &expr.kind {
         Kind::Not(denied) => {
             let denied = test(guard, denied);
-            Test { relation: (denied.relation.0, !denied.relation.1), ..denied }
+            let all = if denied.holds_for & ORDERS == 0 { MEMBERSHIPS } else { ORDERS };
+            Test { holds_for: denied.holds_for ^ all, ..denied }
         }
         Kind::Compare(left, rest) if rest.len() == 1 => {
             let (comparison, right) = &rest[0];
-            let relation = match comparison {
-                Comparison::Unequal => (Comparison::Equal, false),
-                Comparison::AtLeast => (Comparison::Less, false),
-                Comparison::AtMost => (Comparison::Greater, false),
-                Comparison::NotIn => (Comparison::In, false),
-                other => (*other, true),
+            let holds_for = match comparison {
+                Comparison::Equal => EQUAL,
+                Comparison::Unequal => LESS | GREATER,
+                Comparison::Less => LESS,
+                Comparison::AtMost => LESS | EQUAL,
+                Comparison::Greater => GREATER,
+                Comparison::AtLeast => GREATER | EQUAL,
+                Comparison::In => INSIDE,
+                Comparison::NotIn => OUTSIDE,
             };
             let literal = if let Kind::Literal(value) = &right.kind { Some(value) } else { None };
-            Test { left: text(left), relation, right: text(right), literal }
+            Test { left: text(left), holds_for, right: text(right), literal }
         }
-        _ => Test { left: text(expr), relation: (Comparison::Equal, true), right: "", literal: None },
+        // `x is not none` has one place in the source for the test and its denial, so the test is told by its parts.
+        Kind::Apply(applied) if applied.way == Way::Test && applied.arguments.len() == 1 => {
+            let (name, holds_for) =
+                if &*applied.name == "undefined" { ("defined", OUTSIDE) } else { (&*applied.name, INSIDE) };
+            Test { left: text(&applied.arguments[0]), holds_for, right: name, literal: None }
+        }
+        _ => Test { left: text(expr), holds_for: EQUAL, right: "", literal: None },
     }
 }

@@ -10,7 +10,7 @@ use crate::expr::{
     result_of_filter,
 };
 use crate::source::Span;
-use crate::suggest::suggest;
+use crate::suggest::{CHECK_SPELLING, is_affordable, suggest};
 use crate::types::Type;
 use crate::value::Value;
 
@@ -78,6 +78,10 @@ impl Typing<'_, '_> {
         for (name, given) in &given.known {
             match wanted.known.get(name) {
                 Some(wanted) if !given.may_fit(wanted) => self.mismatch(place(name), name, given, wanted),
+                None if !wanted.open && !is_affordable(self.diagnostics.len(), wanted.known.len()) => {
+                    let message = format!("{callee} has no {noun} `{name}`");
+                    self.diagnostics.push(Diagnostic::error(with.span, message, CHECK_SPELLING));
+                }
                 None if !wanted.open => {
                     misspelt.extend(crate::suggest::nearest(name, wanted.known.keys()));
                     let help = suggest(name, &format!("{noun}s"), wanted.known.keys());
@@ -101,6 +105,7 @@ impl Typing<'_, '_> {
     }
 
     fn mismatch(&mut self, span: Span, name: &str, given: &Type, wanted: &Type) {
+        let wanted = wanted.required();
         let message = format!("`{name}` must be {wanted}, but this is {}", crate::shorten(&given.to_string(), 200));
         self.diagnostics.push(Diagnostic::error(span, message, conversion_help(wanted)).named(TYPES));
     }
@@ -202,6 +207,9 @@ impl Typing<'_, '_> {
             Type::Object(fields) => match fields.known.get(name) {
                 Some(field) => field.clone(),
                 None if fields.open => Type::Any,
+                None if !is_affordable(self.diagnostics.len(), fields.known.len()) => {
+                    self.fault(written, range, format!("`{}` has no field `{name}`", written.text(of)), CHECK_SPELLING)
+                }
                 None if matches!(of.kind, Kind::Root(Root::Input)) => {
                     let help = match fields.known.is_empty() {
                         true => format!("declare it at the top: `inputs: {{{name}: string}}`"),

@@ -1,5 +1,6 @@
 //! The checks that need a whole graph, or all of them.
 
+mod assured;
 mod calls;
 mod coverage;
 mod infer;

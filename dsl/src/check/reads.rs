@@ -1,7 +1,10 @@
 //! Whether each node that an expression reads can have, and must have, run before it.
 
+use std::cell::LazyCell;
+use std::cmp::Ordering;
 use std::collections::{HashMap, HashSet};
 
+use super::assured::{Guards, always_after};
 use super::siblings::Parallel;
 use super::{MAY_NOT_HAVE_RUN, Position, READ_ORDER, Read};
 use crate::diagnostic::Diagnostic;
@@ -17,6 +20,8 @@ pub(super) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) {
     let flow = &graph.flow;
+    let guards = Guards::of(graph);
+    let mut history = History::new(flow, reads);
     for reads in reads.chunk_by(|one, other| one.from == other.from) {
         let reader = match reads[0].from {
             Position::Before => {
@@ -35,17 +40,25 @@ pub(super) fn check(
             true => read.from == Position::After(reader),
             false => flow.dominates(read.node, reader),
         };
-        let doubtful: Vec<&Read> = reads.iter().filter(|read| flow.is_reachable(read.node) && !is_sure(read)).collect();
+        let doubtful: Vec<&Read> = reads
+            .iter()
+            .filter(|read| {
+                flow.is_reachable(read.node) && !is_sure(read) && !history.always_precedes(read.node, reader)
+            })
+            .collect();
         let Some(lowest) = doubtful.iter().map(|read| flow.rank(read.node)).min().filter(|_| flow.is_reachable(reader))
         else {
             continue;
         };
         // One search serves all that this node reads, and only nodes outside its own cycle need it.
-        let ancestors = if lowest < flow.rank(reader) { flow.ancestors(reader, lowest) } else { HashSet::new() };
+        let ancestors = LazyCell::new(|| flow.ancestors(reader, lowest));
         let mut reported = HashSet::new();
         for read in doubtful {
-            let precedes =
-                ancestors.contains(&read.node) || flow.rank(read.node) == flow.rank(reader) && flow.on_cycle(reader);
+            let precedes = match flow.rank(read.node).cmp(&flow.rank(reader)) {
+                Ordering::Less => history.above(read.node, reader).is_some() || ancestors.contains(&read.node),
+                Ordering::Equal => flow.on_cycle(reader),
+                Ordering::Greater => false,
+            };
             let may_race = reader != flow.end() && (flow.has_cycle || !precedes);
             let name = graph.nodes[read.node].label();
             let (severity, message, help): (fn(_, String, String) -> _, _, _) = if may_race
@@ -60,7 +73,7 @@ pub(super) fn check(
             } else if !precedes && reader != flow.end() {
                 let (message, help) = never_before(graph, read.node, reader);
                 (Diagnostic::error, message, help)
-            } else if !read.is_tested && !surely_precedes(flow, read.node, reader) {
+            } else if history.is_in_doubt(read, reader) && !guards.prove(flow, read.node, reader, read.spot.span) {
                 let help =
                     format!("add `| default(…)`, or test it first with `{} is defined`", graph.nodes[read.node].name);
                 (Diagnostic::warning, format!("`{name}` may not have run by this point"), help)
@@ -72,6 +85,52 @@ pub(super) fn check(
             diagnostics.push(diagnostic.named(check));
             reported.insert(read.node);
         }
+    }
+}
+
+/// Saves a search for each reader where many nodes read the same one.
+struct History<'a> {
+    flow: &'a Flow,
+    /// By node, the highest rank among its readers.
+    last_read: HashMap<usize, usize>,
+    always_after: HashMap<usize, HashSet<usize>>,
+    /// By node, a reader that it can precede, and whether it surely does.
+    settled: HashMap<usize, (usize, bool)>,
+}
+
+impl<'a> History<'a> {
+    fn new(flow: &'a Flow, reads: &[Read]) -> History<'a> {
+        let mut last_read: HashMap<usize, usize> = HashMap::new();
+        for read in reads {
+            if let Position::Node(reader) | Position::After(reader) = read.from {
+                let highest = last_read.entry(read.node).or_default();
+                *highest = flow.rank(reader).max(*highest);
+            }
+        }
+        History { flow, last_read, always_after: HashMap::new(), settled: HashMap::new() }
+    }
+
+    fn always_precedes(&mut self, node: usize, reader: usize) -> bool {
+        let (flow, highest) = (self.flow, self.last_read.get(&node).copied().unwrap_or(0));
+        !flow.has_cycle
+            && flow.has_fork
+            && self.always_after.entry(node).or_insert_with(|| always_after(flow, node, highest)).contains(&reader)
+    }
+
+    /// What is settled of `node` for a reader that dominates this one.
+    fn above(&self, node: usize, reader: usize) -> Option<bool> {
+        self.settled
+            .get(&node)
+            .filter(|(earlier, _)| self.flow.dominates(*earlier, reader))
+            .map(|(_, is_sure)| *is_sure)
+    }
+
+    /// Whether a read of a node that can precede `reader` needs it to have run, and it may not have.
+    fn is_in_doubt(&mut self, read: &Read, reader: usize) -> bool {
+        let is_sure = self.above(read.node, reader) == Some(true)
+            || !read.is_tested && surely_precedes(self.flow, read.node, reader);
+        self.settled.insert(read.node, (reader, is_sure));
+        !read.is_tested && !is_sure
     }
 }
 
@@ -92,17 +151,22 @@ fn never_before(graph: &Graph, read: usize, reader: usize) -> (String, String) {
 
 /// Whether `node` has run whenever `reader` starts, though it does not dominate it: as a branch of a fork has by its join.
 fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
+    if !flow.has_fork {
+        return false;
+    }
     let Some(top) =
         std::iter::successors(flow.gate(node), |gate| flow.gate(*gate)).find(|gate| flow.dominates(*gate, reader))
     else {
         return false;
     };
-    if !flow.has_fork || top == reader || flow.dominates(reader, node) {
+    if top == reader || flow.dominates(reader, node) {
         return false;
     }
     // The ways that cannot be taken without `node` running. One that goes round a cycle only puts the choice off.
-    let goes_round =
-        |way: usize| flow.ways[way].targets.iter().any(|target| flow.dominates(*target, flow.ways[way].from));
+    let goes_round = |way: usize| {
+        flow.on_cycle(flow.ways[way].from)
+            && flow.ways[way].targets.iter().any(|target| flow.dominates(*target, flow.ways[way].from))
+    };
     let mut binding_ways = HashSet::new();
     let mut open_ways: HashMap<usize, usize> = HashMap::new();
     let mut bound = vec![node];

@@ -210,6 +210,8 @@ impl Typing<'_, '_> {
 
     /// A variable has the one type of all that it is ever given, or else `any`.
     fn widen_var(&mut self, graph: usize, at: usize, given: Type) {
+        // `{}` is a start that says nothing of the fields to come.
+        let given = if given.fields().is_some_and(|fields| fields.known.is_empty()) { Type::mapping() } else { given };
         let known = &mut self.vars[graph][at];
         let widened = manageable(Type::common(known.iter().cloned().chain([given])));
         self.unsettled |= known.as_ref().is_some_and(|known| *known != widened);

@@ -16,7 +16,7 @@ fn write_picture(out: &mut String, picture: &Picture, indent: &str) {
         let label = lines.iter().map(|line| escaped(line)).collect::<Vec<_>>().join("<br>");
         let _ = match (body, outline) {
             (Some((body, _)), _) => {
-                let _ = writeln!(out, "{indent}subgraph {id} [\"{}\"]", label.replace("<br>", ": "));
+                let _ = writeln!(out, "{indent}subgraph {id} [\"{}\"]", label.replace("<br>", " "));
                 write_picture(out, body, &format!("{indent}  "));
                 writeln!(out, "{indent}end")
             }
@@ -26,7 +26,7 @@ fn write_picture(out: &mut String, picture: &Picture, indent: &str) {
         };
         let _ = writeln!(out, "{indent}style {id} fill:{fill},stroke:{border},color:#1f2328");
     }
-    for Arrow { from, to, label, is_on_error, is_taken } in &picture.arrows {
+    for Arrow { from, to, label, is_on_error, is_taken, .. } in &picture.arrows {
         let line = match (is_taken, is_on_error) {
             (Some(true), _) => "==>",
             (_, true) => "-.->",

@@ -56,6 +56,8 @@ struct Arrow {
     to: String,
     label: String,
     is_on_error: bool,
+    /// Whether it returns to a node that has run.
+    goes_back: bool,
     /// None if there is no run to show.
     is_taken: Option<bool>,
 }
@@ -77,6 +79,7 @@ impl Picture {
                 to: first,
                 label: String::new(),
                 is_on_error: false,
+                goes_back: false,
                 is_taken: trace.map(|_| true),
             },
         );
@@ -87,7 +90,7 @@ impl Picture {
     fn of_graph(plan: &Plan, position: usize, trace: Option<&Trace>) -> (Picture, String) {
         let graph = &plan.graphs[position];
         let id = |node: usize| format!("n{position}_{node}");
-        let mut picture = Picture::default();
+        let (mut picture, mut terminals) = (Picture::default(), HashSet::new());
         for (at, node) in graph.nodes.iter().enumerate() {
             picture.boxes.push(shape(
                 plan,
@@ -98,17 +101,19 @@ impl Picture {
             ));
             for (is_on_error, routes) in [(false, &node.routes[..]), (true, node.error_routes())] {
                 for (number, route) in routes.iter().enumerate() {
-                    let mut targets: Vec<String> = route.targets.iter().map(|target| id(*target)).collect();
+                    let mut targets: Vec<(String, bool)> =
+                        route.targets.iter().map(|target| (id(*target), graph.flow.dominates(*target, at))).collect();
                     if route.breaks || targets.is_empty() {
                         let name = if route.breaks { "break" } else { "exit" };
-                        targets.push(format!("{name}{position}"));
-                        if picture.boxes.iter().rev().all(|shape| Some(&shape.id) != targets.last()) {
+                        targets.push((format!("{name}{position}"), false));
+                        if terminals.insert(name) {
                             picture.boxes.push(terminal(format!("{name}{position}"), name));
                         }
                     }
                     let is_taken = trace.map(|trace| trace.routes.contains(&((position, at), is_on_error, number)));
                     let label = label(route, is_on_error, routes.len() > 1 && !node.chooses);
-                    picture.arrows.extend(targets.into_iter().map(|to| Arrow {
+                    picture.arrows.extend(targets.into_iter().map(|(to, goes_back)| Arrow {
+                        goes_back,
                         from: id(at),
                         to,
                         label: label.clone(),
@@ -138,6 +143,7 @@ fn shape(plan: &Plan, node: &Node, id: String, mark: Option<Option<(Mark, u64)>>
         action => action.name().to_owned(),
     };
     let count = mark.flatten().filter(|(_, starts)| *starts > 1).map(|(_, starts)| format!("×{starts}"));
+    let kind = if kind.is_empty() { kind } else { format!("({kind})") };
     let detail = [kind].into_iter().chain(count).collect::<Vec<_>>().join(" ").trim().to_owned();
     let outline = match node.action {
         Action::Route if node.routes.is_empty() => Outline::Terminal,
@@ -155,7 +161,7 @@ fn shape(plan: &Plan, node: &Node, id: String, mark: Option<Option<(Mark, u64)>>
         node.action.body().filter(|_| node.action.name() != "each").map(|body| Picture::of_graph(plan, body, trace));
     Shape {
         id,
-        lines: [node.label().to_string(), detail].into_iter().filter(|line| !line.is_empty()).collect(),
+        lines: [shorten(node.label(), 80), shorten(&detail, 80)].into_iter().filter(|line| !line.is_empty()).collect(),
         outline,
         colours,
         body,

@@ -1,5 +1,6 @@
 //! The bridge to minijinja, which supplies filters, tests and methods, and runs the tags of a template.
 
+use std::io;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
@@ -8,6 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, ErrorKind, State, Value as Jinja
 use serde::Serialize as _;
 
 use super::eval::{EvalError, Evaluated};
+use super::growth;
 use super::tree::Way;
 use crate::types::Type;
 use crate::value::{List, Number, Object, TooLarge, Value};
@@ -229,6 +231,9 @@ pub(super) fn apply(
         (Way::Filter, _, [subject, ..]) if TEXT_FILTERS.contains(&name) => *subject = subject.to_text().into(),
         _ => {}
     }
+    if growth::of(way, name, &arguments) > Value::MAX_WEIGHT {
+        return Err(TooLarge::Weight.to_string());
+    }
     let mut arguments: Vec<Jinja> = arguments.iter().map(export).collect();
     if !named.is_empty() {
         arguments.push(named.iter().map(|(name, value)| (*name, export(value))).collect::<Kwargs>().into());
@@ -246,6 +251,7 @@ pub(super) fn apply(
 fn explain(error: &Error) -> String {
     match error.kind() {
         ErrorKind::OutOfFuel => "it takes too many steps or too much memory".to_owned(),
+        ErrorKind::WriteFailure => TooLarge::Weight.to_string(),
         kind => error.detail().map_or_else(|| kind.to_string(), str::to_owned),
     }
 }
@@ -271,11 +277,30 @@ impl Tags {
             evaluate(at, &locals).map(|value| export(&value)).map_err(|error| refusal("").with_source(error))
         };
         let context = Jinja::from_pairs([(CALLBACK, Jinja::from_function(callback))]);
-        self.0.get_template("").and_then(|template| template.render(context)).map_err(|error| {
+        let mut rendered = Bounded(Vec::new());
+        let outcome =
+            self.0.get_template("").and_then(|template| template.render_captured_to(context, &mut rendered).map(drop));
+        outcome.and_then(|()| String::from_utf8(rendered.0).map_err(refusal)).map_err(|error| {
             let ours = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<EvalError>());
             ours.cloned()
                 .unwrap_or_else(|| EvalError::Unfit(format!("cannot render the template: {}", explain(&error)).into()))
         })
+    }
+}
+
+/// Takes no more than a value may weigh.
+struct Bounded(Vec<u8>);
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.0.len() + bytes.len() > Value::MAX_WEIGHT {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

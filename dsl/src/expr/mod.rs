@@ -2,6 +2,7 @@
 
 mod binding;
 mod eval;
+mod growth;
 mod jinja;
 mod operators;
 mod template;

@@ -1,5 +1,6 @@
 //! A text with expressions in it, and a guard.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,7 +17,7 @@ pub(crate) struct Template {
     pieces: Arc<Vec<Piece>>,
     pub(crate) layout: Layout,
     /// All that the pieces read, for a template with tags.
-    roots: Vec<Root>,
+    roots: HashSet<Root>,
     pub(crate) is_url: bool,
 }
 
@@ -64,7 +65,7 @@ impl Piece {
 
 impl Template {
     pub(crate) fn new(source: Text, pieces: Vec<Piece>, layout: Layout) -> Template {
-        Template { source, pieces: Arc::new(pieces), layout, roots: Vec::new(), is_url: false }
+        Template { source, pieces: Arc::new(pieces), layout, roots: HashSet::new(), is_url: false }
     }
 
     pub(crate) fn pieces_mut(&mut self) -> &mut [Piece] {
@@ -77,9 +78,9 @@ impl Template {
 
     /// Notes what the pieces read, once their names are resolved.
     pub(crate) fn gather_roots(&mut self) {
-        fn gather(expr: &mut Expr, roots: &mut Vec<Root>) {
+        fn gather(expr: &mut Expr, roots: &mut HashSet<Root>) {
             match &expr.kind {
-                Kind::Root(root) if !roots.contains(root) => roots.push(root.clone()),
+                Kind::Root(root) => drop(roots.insert(root.clone())),
                 _ => expr.kind.each_child(&mut |child| gather(child, roots)),
             }
         }
@@ -130,11 +131,11 @@ impl Template {
     }
 }
 
-struct Captured(Vec<(Root, Option<Value>)>);
+struct Captured(HashMap<Root, Option<Value>>);
 
 impl Scope for Captured {
     fn get(&self, wanted: &Root) -> Option<Value> {
-        self.0.iter().find(|(root, _)| root == wanted)?.1.clone()
+        self.0.get(wanted)?.clone()
     }
 }
 

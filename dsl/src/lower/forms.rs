@@ -95,11 +95,12 @@ impl Lowering<'_, '_> {
             }
             _ => tree.to_value(),
         };
-        if let Err(mismatch) = wanted.check(&value) {
+        if let Err(mut mismatch) = wanted.check(&value) {
+            mismatch.wanted = mismatch.wanted.required().clone();
             let help = match (mismatch.wanted.required(), value.as_str()) {
                 (Type::OneOf(options), Some(text)) => suggest(text, "choices", options.iter()),
                 (Type::Bool, _) => "write `true` or `false`".to_owned(),
-                (Type::Int | Type::Number, _) => "write a number, with no quotes".to_owned(),
+                (Type::Int | Type::Number, _) => "write a number such as `3`, with no quotes".to_owned(),
                 (Type::List(_), _) => {
                     "write a list, such as `[a, b]`, or an expression in `{{ }}` that gives one".to_owned()
                 }
@@ -159,6 +160,10 @@ impl Lowering<'_, '_> {
     pub(super) fn keys(&mut self, tree: &Tree, name: &str, keys: &Keys) -> Binding {
         if let Some(key) = keys.shorthand.filter(|_| !tree.is_map() && !tree.is_null()) {
             return self.keys(&Tree::map(tree.span, [Entry::new(key, tree.clone())]), name, keys);
+        }
+        if let Some(key) = keys.shorthand.filter(|key| tree.is_null() && keys.needs(key)) {
+            self.error(tree.span, format!("`{name}` has nothing after it"), format!("write its {key} after the `:`"));
+            return Binding { span: tree.span, bound: Bound::Invalid };
         }
         self.mapping(tree, name, &format!("{name}: {{{}: …}}", keys.keys.first().map_or("", |key| key.name)));
         self.reject_unknown_keys(tree, &format!("`{name}`"), keys.keys.iter().map(|key| key.name));

@@ -2,13 +2,13 @@
 
 use super::{Body, Frame, Lowering, Var};
 use crate::check::{self, Position};
-use crate::document::{Entry, Tree};
+use crate::document::{Entry, Shape, Tree};
 use crate::expr::Binding;
 use crate::flow::Flow;
 use crate::plan::{Graph, Node};
-use crate::suggest::suggest;
+use crate::suggest::{nearest, suggest};
 use crate::syntax;
-use crate::value::Text;
+use crate::value::{Text, Value};
 
 /// The names that expressions and routes already have.
 pub(crate) const RESERVED: [&str; 11] =
@@ -35,9 +35,15 @@ impl Lowering<'_, '_> {
         let owner = source.owner;
         let entries =
             owner.get("nodes").map_or(&[][..], |nodes| self.mapping(nodes, "nodes", "nodes: {name: {text: …}}"));
-        if owner.get("nodes").is_none_or(|nodes| nodes.is_map() && entries.is_empty()) {
+        let is_misspelt = owner.entries().iter().any(|entry| nearest(&entry.key, ["nodes"]).is_some());
+        if !is_misspelt && owner.get("nodes").is_none_or(|nodes| nodes.is_map() && entries.is_empty()) {
             let help = "add `nodes:`, with at least one node under it, such as `greet: {text: Hello}`";
-            self.error(owner.span, "there are no `nodes` here", help);
+            let message = match &owner.shape {
+                _ if source.body.is_some() || owner.is_map() => "there are no `nodes` here".to_owned(),
+                Shape::Scalar(Value::Null) => "this file is empty".to_owned(),
+                _ => format!("a workflow is a mapping, but this file holds {}", owner.describe()),
+            };
+            self.error(owner.span, message, help);
         }
         let names = entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
         self.enter(Frame { nodes: names, ..Frame::default() }, &source.vars, source.body);

@@ -53,9 +53,11 @@ impl Lowering<'_, '_> {
         let mut names = Vec::new();
         for path in paths {
             // A neighbour's faults are no concern of this file, so they go to a reader of their own.
-            let document = import::document(&mut Reader::new(files, self.reader.catalogue), &path, Span::default());
-            let declared =
-                document.filter(|document| document.get("nodes").is_some()).map(|document| name_of(&path, &document));
+            let declared = self.declared_names.entry(path.clone()).or_insert_with(|| {
+                let document = import::document(&mut Reader::new(files, self.reader.catalogue), &path, Span::default());
+                document.filter(|document| document.get("nodes").is_some()).map(|document| name_of(&path, &document))
+            });
+            let declared = declared.clone();
             if same_name(declared.as_deref().unwrap_or(&stem(&path)), name) {
                 return self.workflow_at(&path, named_at);
             }

@@ -23,8 +23,8 @@ use crate::document::{Entry, Shape, Tree};
 use crate::plan::Plan;
 use crate::reader::Reader;
 use crate::source::Span;
-use crate::suggest::suggest;
-use crate::syntax::SyntaxError;
+use crate::suggest::{is_affordable, nearest, suggest};
+use crate::syntax::{SyntaxError, is_name};
 use crate::value::{Text, Value};
 pub(crate) use graph::RESERVED;
 pub use tools::{EXIT_TOOL, TRANSITION_TOOL};
@@ -37,6 +37,7 @@ pub(crate) fn lower(reader: &mut Reader<'_>, path: &Path) -> (Plan, Bundle) {
         bundle: Bundle::default(),
         documents: Vec::new(),
         workflows_by_path: HashMap::new(),
+        declared_names: HashMap::new(),
         current: Current::default(),
         frames: Vec::new(),
     };
@@ -59,6 +60,8 @@ struct Lowering<'r, 'a> {
     documents: Vec<Tree>,
     /// None for a file that could not be read.
     workflows_by_path: HashMap<PathBuf, Option<usize>>,
+    /// Of the files looked at for a workflow by name. None for one that is no workflow.
+    declared_names: HashMap<PathBuf, Option<Text>>,
     current: Current,
     /// The graph being lowered, after those around it.
     frames: Vec<Frame>,
@@ -114,6 +117,11 @@ impl Lowering<'_, '_> {
         self.error(self.reader.sources.narrow(span, text, part), message, help);
     }
 
+    fn can_suggest(&self) -> bool {
+        let names = self.frames.iter().map(|frame| frame.nodes.len() + frame.vars.len()).sum();
+        is_affordable(self.reader.diagnostics.len(), names)
+    }
+
     fn syntax_error(&mut self, span: Span, text: &str, error: SyntaxError) {
         self.error_within(span, text, error.range, error.message, error.help);
     }
@@ -122,18 +130,38 @@ impl Lowering<'_, '_> {
     fn mapping<'t>(&mut self, tree: &'t Tree, name: &str, example: &str) -> &'t [Entry] {
         if !tree.is_map() && !tree.is_null() {
             let message = format!("`{name}` must be a mapping, but it is {}", tree.describe());
-            self.error(tree.span, message, format!("write it as `{example}`"));
+            let lacks_space = tree.as_str().and_then(|text| text.split_once(':')).is_some_and(|(key, _)| is_name(key));
+            let help = if lacks_space {
+                "put a plain space after the `:`".to_owned()
+            } else {
+                format!("write it as `{example}`")
+            };
+            self.error(tree.span, message, help);
         }
         tree.entries()
     }
 
     fn reject_unknown_keys(&mut self, tree: &Tree, place: &str, known: impl Iterator<Item = &'static str> + Clone) {
         for entry in tree.entries().iter().filter(|entry| !known.clone().any(|key| *key == *entry.key)) {
-            let is_split_text = entry.value.is_null() && entry.key.contains(' ');
-            let help = match is_split_text {
-                true => "inside `{ }` a comma ends a value: put quotes around text that holds one".to_owned(),
-                false => suggest(&entry.key, "keys", known.clone()),
+            let is_route = |key: &str| matches!(key, "next" | "on_error" | "start");
+            let help = match &*entry.key {
+                "next" | "on_error" | "retry" | "timeout" | "each"
+                    if self.frames.last().is_some_and(|frame| !frame.nodes.is_empty()) =>
+                {
+                    format!("it belongs to the node: move it out of {place}")
+                }
+                "required" if place.starts_with("the input") => {
+                    "an input is required unless it has a `default`, or a type that ends in `?`".to_owned()
+                }
+                key if key.contains(':') => "put a plain space after the `:`".to_owned(),
+                key => suggest(key, "keys", known.clone()),
             };
+            // The nodes that a lost route leads to are not to blame.
+            if (is_route(&entry.key) || nearest(&entry.key, known.clone()).is_some_and(is_route))
+                && let Some(frame) = self.frames.last_mut()
+            {
+                frame.uses.has_broken_routes = true;
+            }
             self.error(entry.key_span, format!("unknown key `{}` in {place}", entry.key), help);
         }
     }

@@ -1,5 +1,6 @@
 //! Resolves the names in expressions, and notes what each node reads and assigns.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Frame, Lowering};
@@ -7,7 +8,7 @@ use crate::check::{Read, Spot, VarUse};
 use crate::document::{Entry, Tree};
 use crate::expr::{Applied, Condition, Expr, Kind, Place, Role, Root, Template, Way, known_names};
 use crate::source::Span;
-use crate::suggest::{nearest, suggest};
+use crate::suggest::{CHECK_SPELLING, nearest, suggest};
 use crate::syntax;
 use crate::value::Text;
 
@@ -32,15 +33,16 @@ struct Resolving {
     span: Span,
     source: Text,
     /// The nodes that it tests for. Its other reads of them are taken to be guarded by that test.
-    tested: Vec<Place>,
+    tested: HashSet<Place>,
     /// Its reads, as positions of a frame and in that frame's list.
     reads: Vec<(usize, usize)>,
     trusted: bool,
+    has_unknown_name: bool,
 }
 
 impl Resolving {
     fn new(span: Span, source: Text) -> Resolving {
-        Resolving { span, source, tested: Vec::new(), reads: Vec::new(), trusted: true }
+        Resolving { span, source, tested: HashSet::new(), reads: Vec::new(), trusted: true, has_unknown_name: false }
     }
 
     fn spot(&self, range: Range<usize>) -> Spot {
@@ -239,6 +241,17 @@ impl Lowering<'_, '_> {
         let found =
             self.frames.iter().enumerate().rev().find_map(|(level, frame)| Some((level, *frame.nodes.get(name)?)));
         let Some((level, node)) = found else {
+            // `my-node` reads as `my - node`, and is reported at `my`.
+            let before = resolving.source.get(..range.start).unwrap_or_default();
+            let is_name_part = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '-');
+            let whole = &resolving.source[before.trim_end_matches(is_name_part).len()..range.end];
+            if whole != name
+                && self.frames.iter().any(|frame| frame.nodes.contains_key(whole))
+                && resolving.has_unknown_name
+            {
+                return None;
+            }
+            resolving.has_unknown_name = true;
             let (message, help) =
                 self.unknown_name(name, resolving.source.get(range.start..).unwrap_or_default(), is_count);
             self.name_error(resolving, range, message, help);
@@ -246,8 +259,8 @@ impl Lowering<'_, '_> {
         };
         let place = Place { up: self.frames.len() - 1 - level, at: node };
         let uses = &mut self.frames[level].uses;
-        if used == Use::Tested && !resolving.tested.contains(&place) {
-            resolving.tested.push(place);
+        if used == Use::Tested {
+            resolving.tested.insert(place);
         }
         resolving.reads.push((level, uses.reads.len()));
         let is_tested = matches!(used, Use::Tested | Use::Defaulted);
@@ -257,6 +270,9 @@ impl Lowering<'_, '_> {
 
     /// `written` is the source from the name on.
     fn unknown_name(&self, name: &str, written: &str, is_count: bool) -> (String, String) {
+        if !self.can_suggest() {
+            return (format!("unknown name `{name}`"), CHECK_SPELLING.to_owned());
+        }
         let nodes: Vec<Text> = self.frames.iter().flat_map(Frame::node_names).collect();
         if is_count {
             return (format!("unknown node `{name}`"), suggest(name, "nodes", nodes));
@@ -319,7 +335,8 @@ impl Lowering<'_, '_> {
         let found =
             self.frames.iter().enumerate().rev().find_map(|(level, frame)| Some((level, frame.vars.get(name)?.at)));
         let Some((level, at)) = found else {
-            let names: Vec<Text> = self.frames.iter().flat_map(Frame::var_names).collect();
+            let searched = if self.can_suggest() { &self.frames[..] } else { &[] };
+            let names: Vec<Text> = searched.iter().flat_map(Frame::var_names).collect();
             let declare = || format!("declare it at the top: `vars: {{{name}: 0}}`");
             let help = nearest(name, &names).map_or_else(declare, |near| format!("did you mean `{near}`?"));
             self.error(spot.place(&self.reader.sources), format!("unknown variable `{name}`"), help);

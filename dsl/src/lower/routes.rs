@@ -7,7 +7,7 @@ use super::Lowering;
 use crate::check::Position;
 use crate::document::Tree;
 use crate::plan::{Action, Node, Route};
-use crate::suggest::{nearest, suggest};
+use crate::suggest::{CHECK_SPELLING, nearest, suggest};
 use crate::syntax;
 use crate::value::Value;
 
@@ -80,6 +80,7 @@ impl Lowering<'_, '_> {
 
     fn target(&mut self, route: &mut Route, text: &str, name: &str, range: Range<usize>) {
         let is_outside = self.frames.iter().any(|frame| frame.nodes.contains_key(name));
+        let can_suggest = self.can_suggest();
         let frame = self.frame();
         let in_loop = frame.body.as_ref().is_some_and(|body| body.is_loop);
         let (message, help) = match (frame.nodes.get(name), name) {
@@ -94,6 +95,13 @@ impl Lowering<'_, '_> {
                 format!("`{name}` is outside this body, and a route cannot leave a body"),
                 "end the item with `exit`, and route from the loop or batch itself".to_owned(),
             ),
+            (None, "end" | "END" | "stop" | "done") => {
+                (format!("unknown node `{name}`"), "to end this path, write `exit`".to_owned())
+            }
+            _ if !can_suggest => {
+                frame.uses.has_broken_routes = true;
+                (format!("unknown node `{name}`"), CHECK_SPELLING.to_owned())
+            }
             _ => {
                 let names = frame.node_names();
                 // Going on as if it were mended keeps one slip from making its target unreachable.

@@ -9,7 +9,7 @@ use crate::check;
 use crate::document::{Entry, Tree};
 use crate::inputs::{Input, Inputs};
 use crate::limits::Limits;
-use crate::suggest::suggest;
+use crate::suggest::{nearest, suggest};
 use crate::types::Type;
 use crate::value::{Text, Value};
 
@@ -33,7 +33,10 @@ impl Lowering<'_, '_> {
     pub(super) fn workflow(&mut self, position: usize, document: &Tree) {
         let faults_before = self.reader.diagnostics.len();
         let nothing = Tree::default();
-        let part = |key| document.get(key).unwrap_or(&nothing);
+        // Going on as if a misspelt key were mended keeps all that it declares from being unknown.
+        let unknown = || document.entries().iter().filter(|entry| !KEYS.contains(&&*entry.key) && entry.value.is_map());
+        let misspelt = |key: &str| unknown().find(|entry| nearest(&entry.key, [key]).is_some());
+        let part = |key| document.get(key).or_else(|| Some(&misspelt(key)?.value)).unwrap_or(&nothing);
         self.current = Current {
             workflow: position,
             models: part("models").clone(),

@@ -14,6 +14,7 @@ pub(crate) struct SyntaxError {
 }
 
 const LITERAL_BRACES: &str = "for braces that are only text, write `{% raw %}…{% endraw %}`";
+const UNCLOSED: &str = "close it; or, for braces that are only text, write `{% raw %}…{% endraw %}`";
 
 /// Habits from other languages, and what to write here.
 const HABITS: &[(&str, &str)] = &[
@@ -42,18 +43,28 @@ impl SyntaxError {
         };
         let (before, rest) = source.split_at_checked(at).unwrap_or((source, ""));
         let expects = |rule| expected.contains(&rule);
+        let expects_tag = expects(Rule::end_tag);
+        if parsing == Rule::template && rest.starts_with("{#") {
+            return SyntaxError::new(at..at + 2, "this `{#` starts a comment that no `#}` closes", UNCLOSED);
+        }
+        let is_in_brackets = before.matches(['(', '[']).count() > before.matches([')', ']']).count();
         let (wanted, help) = match parsing {
             Rule::lone_type if expects(Rule::a_type) => ("a type", super::types::HELP),
-            Rule::lone_type => ("the type to go on or end", super::types::HELP),
+            Rule::lone_type if rest.trim().is_empty() => ("`>` or `}`", super::types::HELP),
+            Rule::lone_type => ("the end of the type", super::types::HELP),
             _ if expects(Rule::target) => ("a node's name", "a route is `node`, `a & b` or `node if condition`"),
             Rule::route if expects(Rule::if_word) && !expects(Rule::comparison) => {
                 ("`&`, `if` or the end of the route", "a route is `node`, `a & b` or `node if condition`")
             }
-            _ if expects(Rule::if_tag) => ("a tag: `if`, `for`, `set`, `with`, `filter` or `raw`", LITERAL_BRACES),
-            _ if expects(Rule::output_close) => ("an operator or `}}`", LITERAL_BRACES),
-            _ if expects(Rule::tag_close) => ("`%}`", LITERAL_BRACES),
+            _ if expects_tag && rest.starts_with("for ") => ("a whole `for` tag", "write `{% for name in list %}`"),
+            _ if expects_tag && rest.starts_with("raw") => ("a `raw` that is closed", "add `{% endraw %}`"),
+            _ if expects_tag => ("a tag: `if`, `for`, `set`, `with`, `filter` or `raw`", LITERAL_BRACES),
+            _ if expects(Rule::output_close) => ("an operator or `}}`", UNCLOSED),
+            _ if expects(Rule::tag_close) => ("`%}`", UNCLOSED),
+            _ if expects(Rule::comparison) && is_in_brackets => {
+                ("an operator or a closing bracket", "close each bracket before this")
+            }
             _ if expects(Rule::comparison) => ("an operator or the end", "check the brackets and operators before it"),
-            _ if expects(Rule::text) => ("`#}` to close this comment", LITERAL_BRACES),
             _ if expects(Rule::name) => ("a name", "a name follows each `.`, `|` and `is`"),
             _ => ("a value", "write a name, a number or a quoted text here"),
         };

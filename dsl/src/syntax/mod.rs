@@ -2,6 +2,7 @@
 
 mod error;
 mod expression;
+mod nesting;
 mod template;
 mod types;
 
@@ -26,9 +27,6 @@ mod grammar {
 use grammar::{Grammar, Rule};
 
 type Parsed<T> = Result<T, SyntaxError>;
-
-/// How deep brackets may nest. The parser recurses on them, so this is checked first.
-const MAX_BRACKETS: usize = 24;
 
 #[derive(Debug)]
 pub(crate) struct RouteSyntax<'a> {
@@ -65,46 +63,8 @@ pub(crate) fn is_name(name: &str) -> bool {
 }
 
 fn parse(rule: Rule, source: &str) -> Parsed<Pairs<'_, Rule>> {
-    check_nesting(rule, source)?;
+    nesting::check(rule, source)?;
     Grammar::parse(rule, source).map_err(|error| SyntaxError::unexpected(rule, source, &error))
-}
-
-fn check_nesting(rule: Rule, source: &str) -> Parsed<()> {
-    let (opening, closing): (&[u8], &[u8]) = if rule == Rule::lone_type { (b"<{", b">}") } else { (b"([{", b")]}") };
-    if source.bytes().filter(|byte| opening.contains(byte)).count() <= MAX_BRACKETS {
-        return Ok(());
-    }
-    let (mut depth, mut at) = (0_usize, 0);
-    let bytes = source.as_bytes();
-    while let Some(&byte) = bytes.get(at) {
-        if rule == Rule::template && depth == 0 {
-            // Outside the tags, brackets and quotes are only text.
-            let skipped = [Rule::text, Rule::raw, Rule::comment]
-                .into_iter()
-                .find_map(|rule| Grammar::parse(rule, source.get(at..)?).ok().map(|pairs| pairs.as_str().len()));
-            if let Some(length) = skipped {
-                at += length;
-                continue;
-            }
-        }
-        if matches!(byte, b'"' | b'\'') {
-            let string = source.get(at..).and_then(|rest| Grammar::parse(Rule::string, rest).ok());
-            // The parser stops at a quote that is never closed.
-            let Some(string) = string else { break };
-            at += string.as_str().len();
-            continue;
-        }
-        depth = (depth + usize::from(opening.contains(&byte))).saturating_sub(usize::from(closing.contains(&byte)));
-        if depth > MAX_BRACKETS {
-            return Err(SyntaxError::new(
-                at..at + 1,
-                format!("brackets nest more than {MAX_BRACKETS} deep"),
-                "flatten it",
-            ));
-        }
-        at += 1;
-    }
-    Ok(())
 }
 
 fn range(pair: &Pair<'_, Rule>) -> Range<usize> {

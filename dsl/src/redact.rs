@@ -1,0 +1,46 @@
+//! Keeps the keys that a file spells out from being quoted in a diagnostic.
+
+use std::ops::Range;
+
+/// What follows a name that ends so is taken for a key.
+const NAME_ENDINGS: [&str; 6] = ["key", "token", "secret", "password", "authorization", "cookie"];
+/// Words that stand between such a name and its key.
+const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
+/// A shorter value is more likely a setting, as in `sort_key: name`.
+const SHORTEST: usize = 6;
+
+/// Stars out each key byte for byte, so that every place in the text stays where it was.
+pub(crate) fn without_keys(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let named = NAME_ENDINGS.iter().flat_map(|name| lower.match_indices(name));
+    let named = named.filter_map(|(at, name)| value_after_name(&lower, at + name.len()));
+    let prefixed = lower.match_indices("sk-").filter(|(at, _)| !lower[..*at].ends_with(char::is_alphanumeric));
+    let prefixed = prefixed.map(|(at, _)| word_at(&lower, at));
+    let in_urls = lower.match_indices("://").filter_map(|(at, _)| {
+        let (user, _) = lower[word_at(&lower, at + 3)].split('/').next()?.rsplit_once('@')?;
+        Some(at + 3 + user.find(':')? + 1..at + 3 + user.len())
+    });
+    let mut shown = text.to_owned();
+    for key in named.chain(prefixed).filter(|key| key.len() >= SHORTEST).chain(in_urls) {
+        shown.replace_range(key.clone(), &"*".repeat(key.len()));
+    }
+    shown
+}
+
+fn value_after_name(text: &str, name_end: usize) -> Option<Range<usize>> {
+    let mut rest = text[name_end..].trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix([':', '='])?.trim_start();
+    // An anchor, a tag or the header of a block may come first.
+    while rest.starts_with(['&', '!', '|', '>']) {
+        rest = rest.trim_start_matches(|letter: char| !letter.is_whitespace()).trim_start();
+    }
+    rest = rest.trim_start_matches(['"', '\'']);
+    rest = SCHEMES.iter().find_map(|scheme| rest.strip_prefix(scheme)).unwrap_or(rest).trim_start();
+    let value = word_at(text, text.len() - rest.len());
+    let is_next_name = text[value.clone()].ends_with(':');
+    (!is_next_name && !rest.starts_with(['=', '<', '#', '['])).then_some(value)
+}
+
+fn word_at(text: &str, start: usize) -> Range<usize> {
+    let length = text[start..].find(|letter: char| letter.is_whitespace() || "\"'`,{}&".contains(letter));
+    start..length.map_or(text.len(), |length| start + length)
+}

@@ -1,0 +1,102 @@
+//! Files as people write and save them.
+
+use serde_json::{Value, json};
+
+use crate::diagnostics::compile;
+use crate::support::Project;
+
+const CLEAN: &str = "nodes:\n  a:\n    set:\n      city: Zürich\n      note: |\n        one\n        two\n";
+
+fn output(name: &str, file: impl AsRef<[u8]>) -> Value {
+    Project::new().file(name, file).wf(&["run", name, "--json", "--no-journal"]).exits(0).json()["output"].clone()
+}
+
+#[test]
+fn a_file_reads_the_same_however_it_is_saved() {
+    let wanted = json!({"city": "Zürich", "note": "one\ntwo\n"});
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    assert_eq!(output("w.yaml", utf16), wanted);
+    for saved in [
+        CLEAN.replace('\n', "\r\n"),
+        format!("\u{feff}{CLEAN}"),
+        format!("%YAML 1.2\n---\n{CLEAN}...\n"),
+        format!("# about\n---\n{CLEAN}---\n"),
+        CLEAN.replace(':', " :"),
+        CLEAN.replace("city: ", "city:\t"),
+        CLEAN.replace("Zürich", "Zürich  # where  "),
+        serde_json::to_string_pretty(&json!({"nodes": {"a": {"set": wanted}}})).unwrap().replace("  ", "\t"),
+    ] {
+        assert_eq!(output("w.yaml", &saved), wanted, "{saved}");
+    }
+    assert_eq!(output("w.json", r#"{"nodes":{"a":{"set":{"s":"\ud83d\ude42\/"}}}}"#), json!({"s": "🙂/"}));
+}
+
+#[test]
+fn scalars_follow_yaml_1_2_and_lose_no_digits() {
+    let file = "nodes: {a: {set: {v: [no, on, 010, 0x10, 1e3, 1_000, 12:30, 2024-01-02, ~, 123456789012345678901234, C#, !!str 1]}}}";
+    let wanted = json!([
+        "no",
+        "on",
+        "010",
+        16,
+        1000.0,
+        "1_000",
+        "12:30",
+        "2024-01-02",
+        null,
+        "123456789012345678901234",
+        "C#",
+        "1"
+    ]);
+    assert_eq!(output("w.yaml", file)["v"], wanted);
+    assert_eq!(output("w.yaml", "nodes: {a: {text: 1.10}}"), json!({"text": "1.10"}));
+}
+
+#[test]
+fn a_merge_key_brings_only_what_the_mapping_lacks() {
+    let file = "vars: {x: &x {a: 1, b: 1}, y: &y {b: 2, c: 2}}\nnodes: {n: {set: {<<: [*x, *y], a: 0}}}";
+    assert_eq!(output("w.yaml", file), json!({"a": 0, "b": 1, "c": 2}));
+}
+
+#[test]
+fn text_that_yaml_would_cut_short_is_refused() {
+    for (node, says) in [
+        ("\n    text: Close issue #12", "starts a comment"),
+        ("{set: {greeting: Hello, world}}", "a comma ends the value"),
+        ("\n    text: !urgent news", "as a tag"),
+    ] {
+        Project::of(&format!("nodes:\n  a: {node}")).wf(&["run", "w.yaml"]).exits(2).says(says);
+    }
+}
+
+#[test]
+fn what_is_no_workflow_says_why() {
+    let project = Project::of("").file("docs/notes.md", "").file("latin.yaml", b"name: a\nnodes: Z\xfcrich");
+    project.wf(&["run", "w.yaml"]).exits(2).says("is empty");
+    project.wf(&["run", "docs"]).exits(2).says("`docs` is a folder").says("`workflow.yaml`");
+    project.wf(&["run", "latin.yaml"]).exits(2).says("line 2 is not UTF-8");
+    project.wf(&["run", "w.yml"]).exits(2).says("did you mean `w.yaml`?");
+    project.file("docs/workflow.yaml", CLEAN).wf(&["run", "docs"]).exits(0);
+}
+
+#[test]
+fn an_alias_bomb_is_refused() {
+    let levels: String =
+        (1..30).map(|at| format!("  v{at}: &v{at} [{}]\n", format!("*v{}, ", at - 1).repeat(9))).collect();
+    let said = compile(&format!("vars:\n  v0: &v0 x\n{levels}")).render_diagnostics(false);
+    assert!(said.contains("stand for more than 1000000 values"), "{said}");
+}
+
+#[test]
+fn each_of_thousands_of_faults_is_reported_at_its_place() {
+    let nodes: String =
+        (0..3000).map(|at| format!("n{at}: {{text: '{{{{ gone{at} }}}}', next: n{}}}, ", at + 1)).collect();
+    let source = format!("nodes: {{{nodes}n3000: {{}}}}");
+    let compiled = compile(&source);
+    assert_eq!(compiled.diagnostics.len(), 3000);
+    let last = compiled.diagnostics[2999].render(&compiled.sources, false);
+    assert!(
+        last.contains(&format!("w.yaml:1:{}", source.find("gone2999").unwrap() + 1)) && last.len() < 1000,
+        "{last}"
+    );
+}
