@@ -125,6 +125,7 @@ faults! {
         text("{% for tag of input.tags %}{% endfor %}"), text("{% raw %}x"),
         text("{{ 99999999999999999999 }} "), text("{{ input.tags[] }}"), text("{{ 2(3) }}"),
         text(&format!("{{{{ {}1{} }}}}", "(".repeat(23), ")".repeat(23))),
+        text(&format!("{{% if 0 %}}{}", "{%elif 0%}".repeat(257))),
         text(&format!("{{{{ 1{} }}}}", "+1".repeat(201))),
     ]
     names: [

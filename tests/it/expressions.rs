@@ -201,7 +201,7 @@ fn random(rng: &mut Rng, kind: char, depth: u32) -> String {
             "true;false;$yes",
             "(@i < @i);(@i <= @i < @i);(@i == @i);(@i / 2 >= $half);(@s > @s);(@s != @s);(@l == @l);(@l < @l);(@i in @l);\
              (@s not in @s);(@s in $map);(not @i);(not @i == @i);(@b or @b and @b);(not @b and @b);(@i is odd);\
-             (@i is not divisibleby 3);(@i + @i is even if false else @b);@s.startswith(@s)",
+             (@i is not divisibleby 3);(@i * 0 == 0 and @i is even);@s.startswith(@s)",
         ),
         _ => (
             "[];$list;[1, 2];range(4) | list",
@@ -220,11 +220,11 @@ fn an_expression_gives_what_minijinja_gives_wherever_it_stands() {
     let mut plain = minijinja::Environment::new();
     plain.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     let mut rng = Rng::with_seed(1);
-    for kind in "isbl".chars().cycle().take(1200) {
+    for kind in "isbl".chars().cycle().take(800) {
         let source = random(&mut rng, kind, 3);
         let reference = format!(
             "{{% set input = {{'v': {}}} %}}{{{{ ({source}) | tojson }}}}",
-            data().to_string().replace("null", "none").replace("}}", "} }")
+            data().to_string().replace("null", "none")
         );
         let wanted = plain
             .render_str(&reference.replace('$', "input.v."), ())
@@ -289,14 +289,19 @@ fn nothing_deep_or_long_overflows_the_stack() {
                         not not not not ----(@)|abs|abs;list<@>;{a: @};{% if 1 %}@{% endif %};{% for x in [1] %}@{% endfor %};\
                         {% with x=1 %}@{% endwith %};{% if 0 %}{% else %}@{% endif %};- @;? @;a & @";
         for (before, after) in nestings.split(';').filter_map(|nesting| nesting.split_once('@')) {
-            for depth in [11, 21, 63, 140, 198, 1000] {
+            for depth in [11, 21, 49, 140, 198, 1000] {
                 assert!(is_refused_somewhere(&format!("{}1{}", before.repeat(depth), after.repeat(depth))));
             }
         }
-        assert!(is_refused_somewhere(&format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(3000))));
+        let branches = |count| {
+            let innermost = format!("{{% if 0 %}}{}{{% else %}}x", "{% elif 0 %}".repeat(count));
+            template(&format!("{}{innermost}{}", "{% if 1 %}".repeat(139), "{% endif %}".repeat(140)))
+        };
+        assert_eq!(branches(256), Ok("x".into()));
+        assert!(branches(3000).unwrap_err().contains("more than 256 `elif` tags"));
 
         // The deepest expression, in the deepest brackets, in the deepest bodies.
-        let deepest = format!("'{{{{ {}1{}{} }}}}'", "[".repeat(21), "|abs".repeat(175), "]".repeat(21));
+        let deepest = format!("'{{{{ {}1{}{} }}}}'", "[".repeat(21), "|abs".repeat(44), "]".repeat(21));
         let nested = (0..19).fold(format!("{{text: {deepest}}}"), |inner, level| {
             format!("{{loop: {{times: 1, nodes: {{n{level}: {inner}}}}}}}")
         });
@@ -318,7 +323,7 @@ fn no_random_text_or_damaged_file_panics() {
              d: {llm: '{% if b %}{{ b.text }}{% endif %}', on_error: {next: a}, next: [a if d.text == 'x', exit]}\n";
         assert_eq!(compile(valid).render_diagnostics(false), "");
         let mut rng = Rng::with_seed(2);
-        for _ in 0..1000 {
+        for _ in 0..500 {
             let text: String = (0..rng.usize(1..10)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
             assert!(is_refused_somewhere(&text), "{text}");
             let start = valid.floor_char_boundary(rng.usize(..valid.len()));

@@ -12,6 +12,8 @@ use crate::value::{Number, Text, Value};
 
 /// Evaluation recurses, so the tree's depth is bounded.
 const MAX_DEPTH: u16 = 200;
+/// What a filter or a call counts as, since it takes that much more of the stack.
+const CALL_DEPTH: u16 = 4;
 
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
     let left = |rule| Op::infix(rule, Assoc::Left);
@@ -54,9 +56,11 @@ fn choice(then: Expr, test: Expr, otherwise: Option<Expr>) -> Parsed<Expr> {
 
 fn node(range: Range<usize>, mut kind: Kind) -> Parsed<Expr> {
     let mut depth = 0;
-    kind.each_child(&mut |child| depth = depth.max(child.depth + 1));
+    let cost = if matches!(kind, Kind::Apply(_)) { CALL_DEPTH } else { 1 };
+    kind.each_child(&mut |child| depth = depth.max(child.depth + cost));
     if depth > MAX_DEPTH {
-        let message = format!("this expression is more than {MAX_DEPTH} operations deep");
+        let message =
+            format!("this expression is more than {MAX_DEPTH} operators or {} filters deep", MAX_DEPTH / CALL_DEPTH);
         return Err(SyntaxError::new(range, message, "work it out in steps, with `set` nodes"));
     }
     Ok(Expr { kind, range, depth })

@@ -8,6 +8,9 @@ use super::{Parsed, Rule, SyntaxError, expression, next, parse, range};
 use crate::expr::{CALLBACK, Expr, Kind, Layout, Piece, Role, Tags, Template, Way};
 use crate::value::Text;
 
+/// minijinja recurses on each `elif`, and sets no limit on them.
+const MAX_ELIFS: usize = 256;
+
 pub(crate) fn template(source: &Text) -> Parsed<Template> {
     let parts = next(&mut parse(Rule::template, source)?)?.into_inner().filter(|part| part.as_rule() != Rule::EOI);
     let is_plain = |part: &Pair<'_, Rule>| match part.as_rule() {
@@ -23,6 +26,7 @@ pub(crate) fn template(source: &Text) -> Parsed<Template> {
             pieces: Vec::new(),
             locals: Vec::new(),
             frames: Vec::new(),
+            elifs: 0,
         };
         parts.into_iter().try_for_each(|part| rewriter.part(part))?;
         return rewriter.finish();
@@ -64,6 +68,7 @@ struct Rewriter<'a> {
     locals: Vec<&'a str>,
     /// How many of them there were as each open `for` or `with` began.
     frames: Vec<usize>,
+    elifs: usize,
 }
 
 impl<'a> Rewriter<'a> {
@@ -73,6 +78,11 @@ impl<'a> Rewriter<'a> {
         }
         let Some(tag) = part.into_inner().nth(1) else { return Ok(()) };
         let rule = tag.as_rule();
+        self.elifs += usize::from(tag.as_str().starts_with("elif"));
+        if self.elifs > MAX_ELIFS {
+            let message = format!("this template has more than {MAX_ELIFS} `elif` tags");
+            return Err(SyntaxError::new(range(&tag), message, "look the value up in a mapping: `vars.table[key]`"));
+        }
         if matches!(rule, Rule::for_tag | Rule::with_tag) {
             self.frames.push(self.locals.len());
         }
