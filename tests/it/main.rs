@@ -3,12 +3,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod agents;
-mod docs;
-mod real_model;
-mod state_graphs;
 mod diagnostics;
+mod docs;
 mod expressions;
 mod graph;
 mod reading;
+mod real_model;
+mod state_graphs;
 mod support;
 mod testing;

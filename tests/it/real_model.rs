@@ -28,3 +28,42 @@ outputs: {data: "{{ rate.data }}"}
     assert!([json!("good"), json!("bad")].contains(&data["mood"]) && data["stars"].is_i64(), "{data}");
     assert!(report["usage"]["input_tokens"].as_u64() > Some(20) && report["usage"]["output_tokens"].as_u64() > Some(5));
 }
+
+#[test]
+#[ignore = "needs the real model"]
+fn a_state_graph_goes_round_its_cycle() {
+    let agent = |system: &str| {
+        format!(
+            "prompt: {{system: {system}}}\ngeneration_config: {{stream: true}}\ntools: {{state_transition: {{mcp: false}}}}\n"
+        )
+    };
+    let workflow = "
+write: {agent_config: write.yaml, next: judge, description: Writes a line.}
+judge: {agent_config: judge.yaml, next: [write, exit], description: Judges the line.}
+exit: {description: The line is good.}
+";
+    let project = Project::new()
+        .file("workflow.yaml", workflow)
+        .file("write.yaml", agent("You write one line."))
+        .file("judge.yaml", agent("You judge one line."));
+    let done = with_real_model(project).wf(&[
+        "run",
+        "workflow.yaml",
+        "--query",
+        "Write about rain.",
+        "--limit",
+        "visits=2",
+        "--json",
+    ]);
+    let report = done.json();
+
+    // The model picks the routes: it may leave the cycle, or go round until the limit stops it.
+    let path: Vec<&str> = report["path"].as_array().unwrap().iter().map(|state| state.as_str().unwrap()).collect();
+    match path[..] {
+        ["write", "judge", "exit"] | ["write", "judge", "write", "judge", "exit"] => {
+            assert!(done.exits(0).json()["output"]["output"].is_string())
+        }
+        ["write", "judge", "write", "judge"] => assert_eq!(done.exits(1).json()["error"]["kind"], "limit"),
+        _ => panic!("{report}"),
+    }
+}
