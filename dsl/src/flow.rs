@@ -153,14 +153,26 @@ impl Flow {
 
     /// A node that holds `node` and is `wanted`, the nearest first. None below `lowest_rank` is looked at,
     /// so a scheduler that passes its lowest live rank never searches what has already run.
-    pub fn find_holder(&self, node: usize, lowest_rank: usize, mut wanted: impl FnMut(usize) -> bool) -> Option<usize> {
+    pub fn find_holder(&self, node: usize, lowest_rank: usize, wanted: impl FnMut(usize) -> bool) -> Option<usize> {
+        self.find_holder_after(node, lowest_rank, |_| false, wanted)
+    }
+
+    /// As [`Flow::find_holder`], but it does not look at or behind a node that `has_finished` and cannot run again.
+    pub fn find_holder_after(
+        &self,
+        node: usize,
+        lowest_rank: usize,
+        has_finished: impl Fn(usize) -> bool,
+        mut wanted: impl FnMut(usize) -> bool,
+    ) -> Option<usize> {
         let gate = self.gate(node);
         let (mut seen, mut found) = (HashSet::new(), Vec::new());
         let mut from = node;
         for searched in 0.. {
             for source in self.sources(from) {
                 let may_hold = source != node && Some(source) != gate && self.rank(source) >= lowest_rank;
-                if may_hold && self.is_reachable(source) && seen.insert(source) {
+                let is_over = || !self.on_cycle(source) && has_finished(source);
+                if may_hold && self.is_reachable(source) && !is_over() && seen.insert(source) {
                     if wanted(source) {
                         return Some(source);
                     }

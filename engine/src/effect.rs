@@ -122,9 +122,8 @@ impl Call {
         let secrets = &self.setting.secrets;
         let [text, reasoning] = &mut *self.held.lock().unwrap_or_else(PoisonError::into_inner);
         let decided = |held: &mut String, piece: String| {
-            let mut masked = secrets.mask_text(&(std::mem::take(held) + &piece));
-            *held = masked.split_off(masked.floor_char_boundary(masked.len() - secrets.undecided(&masked)));
-            Some(masked).filter(|shown| !shown.is_empty())
+            *held += &piece;
+            Some(secrets.take_decided(held)).filter(|shown| !shown.is_empty())
         };
         let shown = match progress {
             Progress::Text(piece) => decided(text, piece).map(Progress::Text),
@@ -144,7 +143,8 @@ impl Call {
     /// Shows what was held back, once the reply is known to be whole.
     pub fn flush(&self) {
         let Some(listener) = &self.listener else { return };
-        let [text, reasoning] = std::mem::take(&mut *self.held.lock().unwrap_or_else(PoisonError::into_inner));
+        let held = std::mem::take(&mut *self.held.lock().unwrap_or_else(PoisonError::into_inner));
+        let [text, reasoning] = held.map(|held| self.setting.secrets.mask_text(&held));
         if !reasoning.is_empty() {
             listener(Progress::Reasoning(reasoning));
         }

@@ -124,3 +124,67 @@ pub fn unpriced(model: &str) -> Failure {
     );
     Failure::new(FailureKind::Settings, message)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::usage::Price;
+
+    const PRICE: Option<Price> = Some(Price { input: 2.0, output: 10.0 });
+
+    fn forecast(input_tokens: u64, output_tokens: Option<u64>) -> Forecast {
+        Forecast { model: "m".to_owned(), input_tokens, output_tokens, price: PRICE }
+    }
+
+    fn tokens(key: &str, limit: u64) -> (Text, Limits) {
+        (key.into(), Limits { tokens: Some(limit), ..Limits::default() })
+    }
+
+    #[test]
+    fn calls_at_once_with_capped_replies_never_pass_a_limit() {
+        let mut most_at_once = 0;
+        for seed in 0..300 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (run_limit, callee_limit, cost) = (rng.u64(1..60_000), rng.u64(1..30_000), rng.f64() * 0.3);
+            let run = (Text::default(), Limits { tokens: Some(run_limit), cost: Some(cost), ..Limits::default() });
+            let budgets = [run, tokens("callee", callee_limit)];
+            let (mut ledger, mut open, mut is_refused) = (Ledger::default(), Vec::new(), false);
+            while !is_refused || !open.is_empty() {
+                let (input, cap) = (rng.u64(1..2000), rng.u64(1..2000));
+                if !is_refused && rng.u8(..3) > 0 {
+                    match ledger.admit(&budgets[..rng.usize(1..=2)], &forecast(input, Some(cap))) {
+                        Admission::Granted(granted) => open.push((granted, Usage::new(input, rng.u64(..=cap), PRICE))),
+                        Admission::Later => assert!(!open.is_empty(), "seed {seed}: it waits for nothing"),
+                        Admission::Refused(_) => is_refused = true,
+                    }
+                } else if !open.is_empty() {
+                    let (reservation, used) = open.swap_remove(rng.usize(..open.len()));
+                    ledger.spend(reservation.accounts.clone(), used, Some(reservation.estimate));
+                    ledger.release(reservation);
+                }
+                most_at_once = most_at_once.max(open.len());
+            }
+            let by_callee = ledger.accounts.get("callee").map_or(0, |account| account.spent.tokens());
+            assert!(ledger.total().tokens() <= run_limit && by_callee <= callee_limit, "seed {seed}");
+            assert!(ledger.total().cost.unwrap_or(0.0) <= cost, "seed {seed}");
+        }
+        assert!(most_at_once >= 8);
+    }
+
+    #[test]
+    fn uncapped_calls_near_a_limit_go_one_at_a_time() {
+        let (mut ledger, budgets, call) = (Ledger::default(), [tokens("", 1000)], forecast(100, None));
+        let Admission::Granted(first) = ledger.admit(&budgets, &call) else { panic!("the first must start") };
+        assert!(matches!(ledger.admit(&budgets, &call), Admission::Later));
+        ledger.release(first);
+        ledger.spend([Text::default()], Usage::new(150, 400, PRICE), Some(100));
+        assert!(matches!(ledger.admit(&budgets, &call), Admission::Refused(Failure { kind: FailureKind::Limit, .. })));
+    }
+
+    #[test]
+    fn a_limit_on_cost_refuses_a_model_with_no_price() {
+        let budgets = [(Text::default(), Limits { cost: Some(1.0), ..Limits::default() })];
+        let admission = Ledger::default().admit(&budgets, &Forecast { price: None, ..forecast(1, None) });
+        assert!(matches!(admission, Admission::Refused(failure) if failure == unpriced("m")));
+    }
+}

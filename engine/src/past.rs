@@ -21,7 +21,6 @@ pub(crate) struct Past {
     unsettled: HashSet<Text>,
     /// This life has written afresh, so what former ones read may be out of date.
     has_written: bool,
-    node_names: HashSet<Text>,
 }
 
 /// The results of one and the same request.
@@ -29,8 +28,8 @@ pub(crate) struct Past {
 struct Alike {
     /// By address, less its attempts.
     results: HashMap<String, Result<Value, Failure>>,
-    /// Their addresses in order, by the name of the node that asked.
-    by_node: Vec<(String, VecDeque<String>)>,
+    /// Their addresses in order, by the name of the node that asked; none if the plan no longer has that node.
+    by_node: HashMap<Option<String>, VecDeque<String>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,40 +45,43 @@ fn node_of(address: &str) -> &str {
     address.rsplit('/').next().and_then(|last| last.split('#').next()).unwrap_or_default()
 }
 
+/// Whether a write that ended so is known not to have happened.
+fn is_refusal(error: &Failure) -> bool {
+    !error.uncertain && !matches!(error.kind, FailureKind::InDoubt | FailureKind::Timeout)
+}
+
 impl Past {
     /// From the records before the last start, for a life that runs `plan`.
     pub(crate) fn new(former: &[Record], plan: &Plan) -> Past {
         let mut past = Past::default();
+        if former.is_empty() {
+            return past;
+        }
+        let names: HashSet<&str> = plan.graphs.iter().flat_map(|graph| &graph.nodes).map(|node| &*node.name).collect();
+        // At each address, the digest of every start that was not refused.
+        let mut begun: HashMap<String, Vec<&Text>> = HashMap::new();
         for Record { entry, value, .. } in former {
             match entry {
-                Entry::Began { address, digest } => {
-                    drop(past.writes_at.insert(without_attempts(address), digest.clone()))
-                }
-                Entry::Result { address, digest: Some(digest), error, reused, .. } => {
+                Entry::Began { address, digest } => begun.entry(without_attempts(address)).or_default().push(digest),
+                Entry::Result { address, digest: Some(digest), error, reused: false, .. }
+                    if error.as_deref().is_none_or(is_refusal) =>
+                {
                     let address = without_attempts(address);
-                    match error {
-                        Some(error)
-                            if error.uncertain || matches!(error.kind, FailureKind::InDoubt | FailureKind::Timeout) =>
-                        {
-                            continue;
-                        }
-                        // It is known not to have happened.
-                        Some(_) if past.writes_at.get(&address) == Some(digest) => {
-                            drop(past.writes_at.remove(&address))
-                        }
-                        _ => {}
+                    if error.is_some() {
+                        begun.get_mut(&address).and_then(|starts| starts.pop_if(|last| *last == digest));
                     }
-                    if !reused {
-                        let result = error.as_ref().map_or_else(|| Ok(value.clone()), |error| Err((**error).clone()));
-                        past.reusable.entry(digest.clone()).or_default().add(address, result);
-                    }
+                    let node = Some(node_of(&address)).filter(|node| names.contains(node)).map(str::to_owned);
+                    let result = error.as_ref().map_or_else(|| Ok(value.clone()), |error| Err((**error).clone()));
+                    past.reusable.entry(digest.clone()).or_default().add(node, address, result);
                 }
                 _ => {}
             }
         }
-        past.writes_at.values().for_each(|digest| *past.writes.entry(digest.clone()).or_default() += 1);
-        if !past.reusable.is_empty() {
-            past.node_names = plan.graphs.iter().flat_map(|graph| &graph.nodes).map(|node| node.name.clone()).collect();
+        for (address, starts) in begun {
+            for digest in starts.iter().copied().collect::<HashSet<_>>() {
+                *past.writes.entry(digest.clone()).or_default() += 1;
+            }
+            past.writes_at.extend(starts.last().map(|digest| (address, (*digest).clone())));
         }
         past
     }
@@ -96,18 +98,15 @@ impl Past {
         }
         let alike = self.reusable.get_mut(digest)?;
         let (address, node) = (without_attempts(&pending.address), node_of(&pending.address));
-        // A node that is still there will come for its own; one that is gone has been renamed.
-        let is_ours = |name: &str| name == node || !self.node_names.contains(name);
-        let result = alike.results.remove(&address).or_else(|| {
-            let mut ours = alike.by_node.iter_mut().filter(|(name, _)| is_ours(name));
-            ours.find_map(|(_, addresses)| {
-                std::iter::from_fn(|| addresses.pop_front()).find_map(|address| alike.results.remove(&address))
-            })
-        })?;
         // What failed is tried again, unless it was a tool's answer to an agent, on which the rest of its talk was built.
-        if result.is_err() && pending.on_failure != OnFailure::Tell {
-            return None;
-        }
+        let is_usable = |result: &Result<Value, Failure>| result.is_ok() || pending.on_failure == OnFailure::Tell;
+        // Nothing is used up unless it is reused, as a replay sees only the reuses.
+        let address = match alike.results.get(&address) {
+            Some(own) => is_usable(own).then_some(address)?,
+            // A node that is still there will come for its own; one that is gone has been renamed.
+            None => [Some(node.to_owned()), None].iter().find_map(|node| alike.first(node, is_usable))?,
+        };
+        let result = alike.results.remove(&address)?;
         if let Some(count) = self.writes.get_mut(digest).filter(|_| result.is_ok()) {
             *count = count.saturating_sub(1);
         }
@@ -120,7 +119,7 @@ impl Past {
     }
 
     pub(crate) fn ended(&mut self, address: &str, error: Option<&Failure>) {
-        if !self.unsettled.is_empty() && error.is_none_or(|error| !error.uncertain) {
+        if !self.unsettled.is_empty() && error.is_none_or(is_refusal) {
             self.unsettled.remove(address);
         }
     }
@@ -141,13 +140,21 @@ impl Past {
 }
 
 impl Alike {
-    fn add(&mut self, address: String, result: Result<Value, Failure>) {
-        let node = node_of(&address);
-        let at = self.by_node.iter().position(|(name, _)| name == node).unwrap_or_else(|| {
-            self.by_node.push((node.to_owned(), VecDeque::new()));
-            self.by_node.len() - 1
-        });
-        self.by_node[at].1.push_back(address.clone());
-        self.results.insert(address, result);
+    /// A later attempt's result replaces an earlier one's, but a failure does not undo a success.
+    fn add(&mut self, node: Option<String>, address: String, result: Result<Value, Failure>) {
+        match self.results.get_mut(&address) {
+            Some(Ok(_)) if result.is_err() => {}
+            Some(earlier) => *earlier = result,
+            None => {
+                self.by_node.entry(node).or_default().push_back(address.clone());
+                self.results.insert(address, result);
+            }
+        }
+    }
+
+    /// The address of the node's first result that is still there and `is_usable`. It drops those that it passes.
+    fn first(&mut self, node: &Option<String>, is_usable: impl Fn(&Result<Value, Failure>) -> bool) -> Option<String> {
+        let addresses = self.by_node.get_mut(node)?;
+        std::iter::from_fn(|| addresses.pop_front()).find(|address| self.results.get(address).is_some_and(&is_usable))
     }
 }

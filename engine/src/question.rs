@@ -63,16 +63,9 @@ impl Question {
             _ => unfit(mismatch.about("answer")),
         })?;
         // A misspelt field would leave the default in force without a word.
-        let known = wanted.fields().filter(|fields| !fields.open).map(|fields| fields.known.keys().collect::<Vec<_>>());
-        let known = known
-            .or_else(|| Some(self.default.as_ref().filter(|_| self.schema.is_none())?.as_object()?.keys().collect()));
-        if let Some(known) = known
-            && let Some((unknown, _)) = answer.fields().iter().find(|(name, _)| !known.contains(&name))
-        {
-            return Err(unfit(format!(
-                "it has no field `{unknown}`; {}",
-                wf_dsl::suggest::suggest(unknown, "fields", known)
-            )));
+        let pattern = self.default.as_ref().filter(|_| self.schema.is_none());
+        if let Some(why) = unknown_field(&answer, &wanted, pattern) {
+            return Err(unfit(why));
         }
         self.schema
             .iter()
@@ -84,7 +77,7 @@ impl Question {
     /// The option itself, or in another letter case; or `y` or `n`, or its number, where those can mean nothing else.
     fn option(&self, typed: &str) -> Result<Value, AnswerError> {
         let lower = typed.to_lowercase();
-        let spelled = |word: &str| self.options.iter().find(|option| option.to_lowercase() == word);
+        let spelled = |word: &str| self.options.iter().find(|option| option.trim().to_lowercase() == word);
         let numbered = || {
             let has_numerals =
                 self.options.iter().any(|option| option.starts_with(|letter: char| letter.is_ascii_digit()));
@@ -109,10 +102,93 @@ impl Question {
     }
 }
 
+/// Says what field, at any depth, is neither in the type nor, where that leaves it open, in `pattern`.
+fn unknown_field(answer: &Value, wanted: &Type, pattern: Option<&Value>) -> Option<String> {
+    let known: Option<Vec<&Text>> = match wanted.fields().filter(|fields| !fields.open) {
+        Some(fields) => Some(fields.known.keys().collect()),
+        None => pattern
+            .filter(|pattern| !pattern.fields().is_empty())
+            .and_then(Value::as_object)
+            .map(|fields| fields.keys().collect()),
+    };
+    answer.fields().iter().find_map(|(name, value)| match &known {
+        Some(known) if !known.contains(&name) => {
+            Some(format!("it has no field `{name}`; {}", wf_dsl::suggest::suggest(name, "fields", known.clone())))
+        }
+        _ => unknown_field(
+            value,
+            wanted.field(name).unwrap_or(&Type::Any),
+            pattern.and_then(|pattern| pattern.get(name)),
+        ),
+    })
+}
+
 fn edited(default: &Value, edit: &Value) -> Value {
     if default.as_object().is_none() || edit.as_object().is_none() {
         return edit.clone();
     }
     let changes = edit.fields().iter().map(|(name, value)| (name.clone(), edited(default.field(name), value)));
     Value::object(default.fields().iter().cloned().chain(changes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn json(text: &str) -> Value {
+        Value::parse_json(text).unwrap()
+    }
+
+    fn among(options: &[&str]) -> Question {
+        Question { options: options.iter().map(|option| Text::from(*option)).collect(), ..Question::default() }
+    }
+
+    fn with_default(default: &str) -> Question {
+        Question { default: Some(json(default)), ..Question::default() }
+    }
+
+    #[test]
+    fn an_option_is_read_in_any_case_by_its_number_or_as_y() {
+        for typed in ["Yes", " yES\n", "y", "1"] {
+            assert_eq!(among(&["Yes", "No"]).read(typed), Ok("Yes".into()));
+        }
+        for typed in ["", "0", "3", "maybe"] {
+            assert!(matches!(among(&["Yes", "No"]).read(typed), Err(AnswerError::NotAnOption { .. })), "{typed}");
+        }
+        assert_eq!(among(&["a", "A"]).read("A"), Ok("A".into()));
+        assert_eq!(among(&["keep ", "drop "]).read("drop"), Ok("drop ".into()));
+    }
+
+    #[test]
+    fn a_number_is_no_position_among_options_that_are_numbers() {
+        assert_eq!(among(&["2", "5"]).read("2"), Ok("2".into()));
+        assert!(among(&["2", "5"]).read("1").is_err());
+    }
+
+    #[test]
+    fn an_answer_has_the_type_of_the_default_and_is_otherwise_text() {
+        assert_eq!(Question::new("?").read("007"), Ok("007".into()));
+        assert_eq!(with_default("3").read(" "), Ok(json("3")));
+        assert_eq!(with_default("3").read("4.5"), Ok(json("4.5")));
+        assert_eq!(with_default("true").read("no"), Ok(false.into()));
+        assert!(with_default("3").read("many").is_err());
+    }
+
+    #[test]
+    fn an_answer_edits_the_default_in_part_and_may_misspell_no_field() {
+        let question = with_default(r#"{"to": {"name": "Ann", "city": "Oslo"}, "count": 1}"#);
+        let edited = json(r#"{"to": {"name": "Ann", "city": "Rome"}, "count": 1}"#);
+        assert_eq!(question.read(r#"{"to": {"city": "Rome"}}"#), Ok(edited));
+        for (typed, meant) in [(r#"{"cont": 2}"#, "`count`"), (r#"{"to": {"citty": "Rome"}}"#, "`city`")] {
+            assert!(question.read(typed).unwrap_err().to_string().contains(meant), "{typed}");
+        }
+        assert_eq!(with_default("{}").read(r#"{"any": 1}"#), Ok(json(r#"{"any": 1}"#)));
+    }
+
+    #[test]
+    fn an_answer_must_meet_the_schema() {
+        let question = Question { schema: Some(json(r#"{"type": "integer", "maximum": 5}"#)), ..Question::default() };
+        assert_eq!(question.read("5"), Ok(json("5")));
+        assert!(["6", "five", ""].iter().all(|typed| question.read(typed).is_err()));
+    }
 }

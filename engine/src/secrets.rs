@@ -1,9 +1,10 @@
 //! Secrets travel through a run as handles. They become values as a request leaves, and stars as a result arrives.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
-use percent_encoding::utf8_percent_encode;
+use percent_encoding::{percent_decode_str, utf8_percent_encode};
 use wf_dsl::{URL_ESCAPED, Value};
 
 pub const MASK: &str = "***";
@@ -44,7 +45,8 @@ impl Handles {
                 replaced += &value_of(name);
                 replaced += after;
             } else if let Some((name, after)) = between("%3A") {
-                replaced.extend(utf8_percent_encode(&value_of(name), URL_ESCAPED));
+                let name = percent_decode_str(name).decode_utf8_lossy();
+                replaced.extend(utf8_percent_encode(&value_of(&name), URL_ESCAPED));
                 replaced += after;
             } else {
                 replaced += piece;
@@ -59,7 +61,6 @@ impl Handles {
 pub struct Secrets {
     handles: Handles,
     named: HashMap<String, String>,
-    /// Longest first, so that a secret inside another does not leave the rest of it showing.
     hidden: RwLock<Vec<String>>,
 }
 
@@ -77,6 +78,10 @@ impl Secrets {
     pub fn hide(&self, secret: &str) {
         // Masking a value this short would wreck ordinary text, and hide nothing that cannot be guessed.
         const SHORTEST: usize = 4;
+        // A header loses the space around its value, and is echoed without it.
+        if secret.trim() != secret {
+            self.hide(secret.trim());
+        }
         if secret.len() < SHORTEST || self.hidden().iter().any(|known| known == secret) {
             return;
         }
@@ -86,7 +91,7 @@ impl Secrets {
         let in_form = in_url.replace("%20", "+").replace('~', "%7E").replace("%2A", "*");
         let mut hidden = self.hidden.write().unwrap_or_else(PoisonError::into_inner);
         hidden.extend([secret.to_owned(), in_json.to_owned(), in_json.replace('/', "\\/"), in_url, in_form]);
-        hidden.sort_by(|one, other| (other.len(), other).cmp(&(one.len(), one)));
+        hidden.sort();
         hidden.dedup();
     }
 
@@ -95,7 +100,24 @@ impl Secrets {
     }
 
     pub fn mask(&self, value: &Value) -> Value {
-        if self.hidden().is_empty() { value.clone() } else { value.map_texts(&mut |text| self.masked(text)) }
+        if self.hidden().is_empty() {
+            return value.clone();
+        }
+        let masked = value.map_texts(&mut |text| self.masked(text));
+        let has_numerals = self.hidden().iter().any(|secret| secret.parse::<f64>().is_ok());
+        if has_numerals { self.mask_numbers(&masked) } else { masked }
+    }
+
+    /// A secret of digits may be echoed as a number.
+    fn mask_numbers(&self, value: &Value) -> Value {
+        match value {
+            Value::Number(_) if self.hidden().contains(&value.to_json()) => MASK.into(),
+            Value::List(_) => value.items().iter().map(|item| self.mask_numbers(item)).collect(),
+            Value::Object(_) => {
+                Value::object(value.fields().iter().map(|(name, field)| (name.clone(), self.mask_numbers(field))))
+            }
+            _ => value.clone(),
+        }
     }
 
     pub fn mask_text(&self, text: &str) -> String {
@@ -103,14 +125,42 @@ impl Secrets {
     }
 
     fn masked(&self, text: &str) -> Option<String> {
-        self.hidden().iter().fold(None, |masked: Option<String>, secret| {
-            let current = masked.as_deref().unwrap_or(text);
-            if current.contains(secret) { Some(current.replace(secret, MASK)) } else { masked }
-        })
+        let places = self.places(text);
+        let mut masked = String::new();
+        let mut shown_from = 0;
+        for place in &places {
+            masked.extend([&text[shown_from..place.start], MASK]);
+            shown_from = place.end;
+        }
+        (!places.is_empty()).then(|| masked + &text[shown_from..])
+    }
+
+    /// Where secrets are in `text`, in order. Those that overlap are joined, so that no part of either shows.
+    fn places(&self, text: &str) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        for secret in self.hidden().iter() {
+            places.extend(text.match_indices(secret).map(|(start, _)| start..start + secret.len()));
+        }
+        places.sort_by_key(|place| place.start);
+        places.dedup_by(|later, earlier| {
+            let overlaps = later.start < earlier.end;
+            if overlaps {
+                earlier.end = earlier.end.max(later.end);
+            }
+            overlaps
+        });
+        places
+    }
+
+    /// Takes from the front of a streamed text all that no later piece can change, and masks it.
+    pub(crate) fn take_decided(&self, held: &mut String) -> String {
+        let open = held.floor_char_boundary(held.len() - self.undecided(held));
+        let cut = self.places(held).into_iter().find(|place| place.contains(&open)).map_or(open, |place| place.start);
+        self.mask_text(held.drain(..cut).as_str())
     }
 
     /// How many bytes at the end of `text` could be the start of a secret whose rest is yet to be streamed.
-    pub(crate) fn undecided(&self, text: &str) -> usize {
+    fn undecided(&self, text: &str) -> usize {
         let overlap = |secret: &String| {
             (1..secret.len().min(text.len() + 1))
                 .rev()
@@ -125,11 +175,80 @@ impl Secrets {
         let revealed = request.map_texts(&mut |text| {
             self.handles.replace(text, |name| {
                 self.named.get(name).cloned().unwrap_or_else(|| {
-                    unset = Some(name.to_owned());
+                    unset = Some(percent_decode_str(name).decode_utf8_lossy().into_owned());
                     String::new()
                 })
             })
         });
         unset.map_or(Ok(revealed), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use wf_dsl::object;
+
+    use super::*;
+    use crate::effect::{Call, Progress, Setting};
+
+    fn secrets(named: &[(&str, &str)]) -> Secrets {
+        Secrets::new(Handles::new("7a9"), named.iter().map(|(name, value)| (name.to_string(), value.to_string())))
+    }
+
+    #[test]
+    fn a_secret_is_masked_however_it_is_echoed() {
+        let secrets = secrets(&[("KEY", "a/b \"c\"\n"), ("PIN", "482913")]);
+        for echo in ["a/b \"c\"", r#"a/b \"c\""#, r#"a\/b \"c\""#, "a%2Fb%20%22c%22", "a%2Fb+%22c%22"] {
+            assert_eq!(secrets.mask_text(&format!("<{echo}>")), "<***>");
+        }
+        let echoed = Value::parse_json(r#"{"482913": [482913, 4829130, "x482913"]}"#).unwrap();
+        assert_eq!(secrets.mask(&echoed).to_json(), r#"{"***":["***",4829130,"x***"]}"#);
+    }
+
+    #[test]
+    fn no_part_shows_of_secrets_that_overlap() {
+        assert_eq!(secrets(&[("A", "abcdef"), ("B", "defghi"), ("C", "bcde")]).mask_text("<abcdefghi>"), "<***>");
+    }
+
+    #[test]
+    fn a_stream_shows_what_the_whole_would_wherever_it_is_split() {
+        let named = [("SHORT", "sk-1"), ("LONG", "sk-1-épée"), ("NEXT", "ée-sk")];
+        let setting = Arc::new(Setting { folder: "".into(), model: None, secrets: secrets(&named) });
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let words = ["sk-1", "sk-1-épée", "-sk", "sk-", "-ép", " é"];
+            let whole: String = (0..5).map(|_| words[rng.usize(..words.len())]).collect();
+            let shown = Arc::new(Mutex::new(String::new()));
+            let heard = shown.clone();
+            let call = Call::new(setting.clone(), String::new()).heard_by(move |progress| {
+                if let Progress::Text(piece) = progress {
+                    *heard.lock().unwrap() += &piece;
+                }
+            });
+            whole.split_inclusive(|_| rng.bool()).for_each(|piece| call.report(Progress::Text(piece.to_owned())));
+            call.flush();
+            assert_eq!(*shown.lock().unwrap(), setting.secrets.mask_text(&whole), "{whole}");
+        }
+    }
+
+    #[test]
+    fn a_handle_becomes_its_value_also_inside_a_url() {
+        let secrets = secrets(&[("CLÉ", "a b/c")]);
+        let handle = secrets.handles.handle("CLÉ");
+        let request = object! {"plain": format!("<{handle}>"), "url": format!("?k={}", utf8_percent_encode(&handle, URL_ESCAPED))};
+        assert_eq!(secrets.reveal(&request), Ok(object! {"plain": "<a b/c>", "url": "?k=a%20b%2Fc"}));
+        assert_eq!(secrets.handles.hide_text(&format!("<{handle}>")), "<***>");
+        assert_eq!(secrets.reveal(&secrets.handles.handle("ÜBER").into()), Err("ÜBER".to_owned()));
+    }
+
+    #[test]
+    fn a_handle_without_the_runs_tag_stays_text() {
+        let secrets = secrets(&[("KEY", "hunter2")]);
+        for tag in ["", "7a", "7A9", "000"] {
+            let forged = Value::from(Handles::new(tag).handle("KEY"));
+            assert_eq!(secrets.reveal(&forged), Ok(forged));
+        }
     }
 }

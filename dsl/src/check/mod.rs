@@ -107,7 +107,7 @@ pub(crate) fn graph(graph: &mut Graph, mut uses: Uses, is_body: bool, reader: &m
 fn settle_merges(graph: &mut Graph, reads: &[Read]) {
     for reads in reads.chunk_by(|one, other| one.from == other.from) {
         if let Position::Node(at) = reads[0].from
-            && graph.flow.on_cycle(at)
+            && [Some(at), graph.flow.gate(at)].into_iter().flatten().any(|node| graph.flow.on_cycle(node))
             && let Action::Merge(merge) = &mut graph.nodes[at].action
         {
             let holders = graph.flow.holders(at);

@@ -162,6 +162,9 @@ fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
     if top == reader || flow.dominates(reader, node) {
         return false;
     }
+    // Round a cycle, a branch can lead to the reader and yet not be waited for.
+    let entry = std::iter::successors(Some(reader), |below| flow.gate(*below)).find(|at| flow.gate(*at) == Some(top));
+    let awaited = entry.filter(|_| flow.has_cycle && reader != flow.end()).map(|entry| flow.holders(entry));
     // The ways that cannot be taken without `node` running. One that goes round a cycle only puts the choice off.
     let goes_round = |way: usize| {
         flow.on_cycle(flow.ways[way].from)
@@ -171,6 +174,9 @@ fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
     let mut open_ways: HashMap<usize, usize> = HashMap::new();
     let mut bound = vec![node];
     while let Some(target) = bound.pop() {
+        if awaited.as_ref().is_some_and(|awaited| !awaited.contains(&target)) {
+            continue;
+        }
         for way in flow.ways_into(target).filter(|way| !goes_round(*way)) {
             let from = flow.ways[way].from;
             if binding_ways.insert(way) && from != top && from != reader && from != node {

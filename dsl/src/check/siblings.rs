@@ -60,7 +60,7 @@ fn forked_apart(flow: &Flow, one: usize, other: usize) -> bool {
     while let Some((one, other)) = unvisited.pop() {
         let (later, earlier) = if flow.rank(one) > flow.rank(other) { (one, other) } else { (other, one) };
         for way in flow.ways_into(later).map(|way| &flow.ways[way]).filter(|way| flow.is_reachable(way.from)) {
-            if way.targets.len() > 1 && way.targets.contains(&earlier) {
+            if way.targets.len() > 1 && lead_to(flow, &way.targets, earlier) {
                 return true;
             }
             if way.from != earlier && seen.insert(ordered(way.from, earlier)) {
@@ -69,6 +69,14 @@ fn forked_apart(flow: &Flow, one: usize, other: usize) -> bool {
         }
     }
     false
+}
+
+/// Whether one of `targets` is `node` or reaches it.
+fn lead_to(flow: &Flow, targets: &[usize], node: usize) -> bool {
+    targets.contains(&node) || {
+        let ancestors = flow.ancestors(node, targets.iter().map(|target| flow.rank(*target)).min().unwrap_or(0));
+        targets.iter().any(|target| ancestors.contains(target))
+    }
 }
 
 /// Follows every pair of siblings, as the join rule defines them.

@@ -46,8 +46,8 @@ impl Stepper<'_> {
                 _ => false,
             };
             if !goes_on {
-                let output = self.end_loop(scope, owner);
-                self.settle(owner, output);
+                let output = self.loop_output(scope, owner)?;
+                self.settle(owner, Ok(Some(output.into())));
                 return Ok(());
             }
         }
@@ -57,13 +57,14 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    fn end_loop(&mut self, scope: usize, owner: At) -> Stepped {
+    /// It takes nothing apart, so that a run which halts here need not run the items again.
+    fn loop_output(&mut self, scope: usize, owner: At) -> Result<Value, Failure> {
         let names = self.graph(scope).vars.iter().map(|(name, _)| name.clone());
-        let vars = Value::object(names.zip(std::mem::take(&mut self.scope(scope).vars)));
-        let Work::Loop(Looping { results, .. }) = std::mem::take(&mut self.running(owner).work) else {
-            return Ok(None);
+        let vars = Value::object(names.zip(self.scope(scope).vars.iter().cloned()));
+        let Work::Loop(Looping { results, .. }) = &self.running(owner).work else {
+            return Err(Failure::bug("a loop has lost its results"));
         };
-        Ok(Some(object! {"results": results, "vars": vars}.within_limits()?.into()))
+        Ok(object! {"results": results.clone(), "vars": vars}.within_limits()?)
     }
 
     pub(super) fn end_item(&mut self, scope: usize, owner: At, index: usize, result: Value) -> Result<(), Failure> {
@@ -104,12 +105,12 @@ impl Stepper<'_> {
     }
 
     /// Starts items while there is room, and gives the output when none is left.
-    fn fill_batch(&mut self, at: At, body: usize) -> Stepped {
+    pub(super) fn fill_batch(&mut self, at: At, body: usize) -> Stepped {
         loop {
             let running = self.running(at);
             let Work::Batch(batching) = &mut running.work else { return Ok(None) };
             if batching.started == batching.results.len() && running.children.is_empty() {
-                return Ok(Some(batch_output(std::mem::take(batching))?.into()));
+                return Ok(Some(batch_output(batching)?.into()));
             }
             if batching.started == batching.results.len() || running.children.len() >= batching.concurrency {
                 return Ok(None);
@@ -125,10 +126,10 @@ fn item(items: &Value, index: usize) -> Role {
     Role::Item { index, item: items.items().get(index).cloned().unwrap_or_else(|| index.into()) }
 }
 
-fn batch_output(Batching { results, mut errors, nth, .. }: Batching) -> Result<Value, TooLarge> {
+fn batch_output(Batching { results, errors, nth, .. }: &mut Batching) -> Result<Value, TooLarge> {
     errors.sort();
     let errors: Value =
-        errors.into_iter().map(|(index, message)| object! {"index": index, "message": message}).collect();
+        errors.iter().map(|(index, message)| object! {"index": *index, "message": message.as_str()}).collect();
     let filtered: Value = results.iter().filter(|(_, is_kept)| *is_kept).map(|(result, _)| result).collect();
     let position = |nth: i64| {
         if nth < 0 {
@@ -141,7 +142,7 @@ fn batch_output(Batching { results, mut errors, nth, .. }: Batching) -> Result<V
     let results = if filtered.items().len() == results.len() {
         filtered.clone()
     } else {
-        results.into_iter().map(|(result, _)| result).collect()
+        results.iter().map(|(result, _)| result).collect()
     };
     // `filtered` shares its items with `results`, so only those count against the limit on size.
     let results = object! {"results": results}.within_limits()?;

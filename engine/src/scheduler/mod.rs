@@ -9,6 +9,7 @@
 mod address;
 mod bodies;
 mod failures;
+mod holders;
 mod nodes;
 mod requests;
 mod routing;
@@ -192,7 +193,11 @@ impl<'a> Stepper<'a> {
         }
         match job {
             Job::Start(at) => self.start(at),
-            Job::Attempt(at) => self.attempt(at),
+            Job::Attempt(at) => {
+                // The start that failed may have made some of its requests.
+                self.cancel_work(at);
+                self.attempt(at);
+            }
             Job::Again(at) => self.again(at),
             Job::Route { at, next, on_error } => self.route(at, next, on_error),
             Job::Deliver { id, result, .. } => self.deliver(id, *result),

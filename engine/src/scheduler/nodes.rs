@@ -109,7 +109,19 @@ impl Stepper<'_> {
     /// The run is resumed after this node's own failure.
     pub(super) fn again(&mut self, at: At) {
         self.running(at).retries = 0;
-        if self.with_memory(at, |kind, memory, context| kind.again(memory, context).map(|()| None)).is_err() {
+        if let Action::Batch(batch) = &self.node(at).action {
+            let stepped = self.fill_batch(at, batch.body);
+            return self.settle(at, stepped);
+        }
+        let mut goes_on = false;
+        let stepped = self.with_memory(at, |kind, memory, context| {
+            kind.again(memory, context)?;
+            goes_on = !context.asked.requests.is_empty();
+            Ok(None)
+        });
+        if goes_on {
+            self.settle(at, stepped);
+        } else {
             self.cancel_work(at);
             self.running(at).attempt += 1;
             self.attempt(at);

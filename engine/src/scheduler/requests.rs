@@ -1,5 +1,6 @@
 //! Requests: making them, taking their results, cancelling them, and renewing them when a run resumes.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use wf_dsl::{Value, duration};
@@ -25,7 +26,7 @@ impl Stepper<'_> {
         };
         match self.call(at, *workflow, input, Some(tag), on_failure) {
             // The callee never started. The caller is told as it would be of any later failure.
-            Err(failure) if on_failure == OnFailure::Tell => {
+            Err(failure) if on_failure == OnFailure::Tell && failure.kind != FailureKind::Limit => {
                 let id = self.keep(at, Purpose::Node(tag), request, on_failure);
                 self.running(at).requests.insert(id);
                 self.queue(Job::Deliver { scope: at.scope, id, result: Box::new(Err(failure)) });
@@ -103,7 +104,7 @@ impl Stepper<'_> {
         let (requests, timeout) = (std::mem::take(&mut running.requests), running.timeout.take());
         let children = std::mem::take(&mut running.children);
         self.cancel(requests.into_iter().chain(timeout));
-        children.into_iter().for_each(|child| self.close(child));
+        children.into_iter().for_each(|(_, child)| self.close(child));
     }
 
     pub(super) fn deliver(&mut self, id: RequestId, result: Result<Value, Failure>) {
@@ -151,24 +152,27 @@ impl Stepper<'_> {
                 }
             }
         }
-        // A deadline for a person stands. One for work was not the work's to meet while no process ran it.
-        let has_work = |pending: &&Pending| matches!(pending.request, Request::Effect(_));
-        let working = self.state.pending.values().filter(has_work).map(|pending| pending.at);
-        let queued =
-            self.state.jobs.iter().filter(|(serial, job)| {
-                self.state.scopes.get(job.scope()).is_some_and(|scope| scope.serial == *serial)
-            });
-        let queued =
-            queued.filter_map(
-                |(_, job)| if let Job::Again(at) = job { Some(*at) } else { self.state.scopes[job.scope()].owner },
-            );
-        let stalled: std::collections::BTreeSet<(usize, usize)> =
-            working.chain(queued).flat_map(|at| self.state.outwards(at)).map(|at| (at.scope, at.node)).collect();
-        for (scope, node) in stalled {
-            self.arm_timeout(At { scope, node });
-        }
-        let limited: Vec<usize> =
-            self.state.scopes.iter().filter(|(_, scope)| scope.time_limit.is_some()).map(|(scope, _)| scope).collect();
-        limited.into_iter().for_each(|scope| self.arm_time_limit(scope));
+        self.renew_deadlines();
+    }
+
+    /// A deadline for a person stands. One for work was not the work's to meet while no process ran it.
+    fn renew_deadlines(&mut self) {
+        let scopes = &self.state.scopes;
+        let working = self.state.pending.values().filter_map(|pending| match (&pending.request, pending.purpose) {
+            (Request::Effect(_), _) => Some(pending.at),
+            // The node's own time-out starts with its next attempt.
+            (_, Purpose::Backoff) => scopes[pending.at.scope].owner,
+            _ => None,
+        });
+        let queued = self.state.jobs.iter().filter_map(|(serial, job)| {
+            let scope = scopes.get(job.scope()).filter(|scope| scope.serial == *serial)?;
+            if let Job::Again(at) = job { Some(*at) } else { scope.owner }
+        });
+        let stalled = working.chain(queued).flat_map(|at| self.state.outwards(at));
+        let stalled: BTreeSet<_> = stalled.map(|at| (scopes[at.scope].serial, at.scope, at.node)).collect();
+        let limited = scopes.iter().filter(|(_, scope)| scope.time_limit.is_some());
+        let limited: BTreeSet<_> = limited.map(|(position, scope)| (scope.serial, position)).collect();
+        stalled.into_iter().for_each(|(_, scope, node)| self.arm_timeout(At { scope, node }));
+        limited.into_iter().for_each(|(_, scope)| self.arm_time_limit(scope));
     }
 }

@@ -36,10 +36,7 @@ impl Stepper<'_> {
     pub(super) fn start(&mut self, at: At) {
         let graph = self.graph(at.scope);
         let scope = &mut self.state.scopes[at.scope];
-        if scope.live > 1
-            && let Some(&(lowest_rank, _)) = scope.live_ranks.first()
-            && let Some(holder) = graph.flow.find_holder(at.node, lowest_rank, |node| scope.slots[node].is_live)
-        {
+        if let Some(holder) = scope.live_holder(graph, at.node) {
             return scope.slots[holder].parked.push(at.node);
         }
         let node = &graph.nodes[at.node];

@@ -50,10 +50,10 @@ impl Stepper<'_> {
     pub(super) fn open(&mut self, mut scope: Scope) -> usize {
         scope.serial = self.state.next_serial();
         scope.slots.resize_with(self.plan.graphs[scope.graph].nodes.len(), Slot::default);
-        let owner = scope.owner;
+        let (owner, serial) = (scope.owner, scope.serial);
         let scope = self.state.scopes.insert(scope);
         if let Some(owner) = owner {
-            self.running(owner).children.insert(scope);
+            self.running(owner).children.insert((serial, scope));
         }
         self.queue(Job::Enter(scope));
         scope
@@ -123,10 +123,10 @@ impl Stepper<'_> {
                 }
             }
         }
-        let Scope { owner, time_limit, .. } = self.state.scopes.remove(scope);
+        let Scope { owner, time_limit, serial, .. } = self.state.scopes.remove(scope);
         self.cancel(time_limit);
         if let Some(owner) = owner {
-            self.running(owner).children.remove(&scope);
+            self.running(owner).children.remove(&(serial, scope));
         }
     }
 }

@@ -132,8 +132,19 @@ pub(super) struct Slot {
     pub(super) previous: Option<(usize, Value)>,
     /// The live nodes that this one holds, to look at again when it finishes.
     pub(super) parked: Vec<usize>,
+    pub(super) held: Option<Box<Held>>,
     /// A pure node never has one.
     pub(super) running: Option<Box<Running>>,
+}
+
+/// What a parked node knows of the nodes that hold it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Held {
+    /// The one that it is parked on.
+    pub(super) by: usize,
+    /// Those that its last search came by, sorted, and how many of them it has since seen not to be live.
+    pub(super) holders: Vec<usize>,
+    pub(super) passed: usize,
 }
 
 /// JSON would make one thing of no output and a null one.
@@ -156,7 +167,8 @@ pub(super) struct Running {
     /// How many of the node's `retry` are used.
     pub(super) retries: u32,
     pub(super) requests: BTreeSet<RequestId>,
-    pub(super) children: BTreeSet<usize>,
+    /// Each scope after its serial. Positions are handed out differently after a restore, so they must decide no order.
+    pub(super) children: BTreeSet<(u64, usize)>,
     pub(super) timeout: Option<RequestId>,
     pub(super) work: Work,
 }
