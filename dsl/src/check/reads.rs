@@ -162,9 +162,15 @@ fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
     if top == reader || flow.dominates(reader, node) {
         return false;
     }
-    // Round a cycle, a branch can lead to the reader and yet not be waited for.
+    // Round a cycle, a branch can lead to the reader and yet not be waited for. It is waited for if it is taken
+    // before `entry`, where the reader's part of the graph begins, and holds that.
     let entry = std::iter::successors(Some(reader), |below| flow.gate(*below)).find(|at| flow.gate(*at) == Some(top));
-    let awaited = entry.filter(|_| flow.has_cycle && reader != flow.end()).map(|entry| flow.holders(entry));
+    let entry = entry.filter(|_| flow.has_cycle && reader != flow.end()).map(|entry| (entry, flow.holders(entry)));
+    let is_awaited = |way: usize, target: usize| {
+        entry
+            .as_ref()
+            .is_none_or(|(entry, holders)| holders.contains(&target) && !flow.dominates(*entry, flow.ways[way].from))
+    };
     // The ways that cannot be taken without `node` running. One that goes round a cycle only puts the choice off.
     let goes_round = |way: usize| {
         flow.on_cycle(flow.ways[way].from)
@@ -174,10 +180,7 @@ fn surely_precedes(flow: &Flow, node: usize, reader: usize) -> bool {
     let mut open_ways: HashMap<usize, usize> = HashMap::new();
     let mut bound = vec![node];
     while let Some(target) = bound.pop() {
-        if awaited.as_ref().is_some_and(|awaited| !awaited.contains(&target)) {
-            continue;
-        }
-        for way in flow.ways_into(target).filter(|way| !goes_round(*way)) {
+        for way in flow.ways_into(target).filter(|way| !goes_round(*way) && is_awaited(*way, target)) {
             let from = flow.ways[way].from;
             if binding_ways.insert(way) && from != top && from != reader && from != node {
                 let open = open_ways

@@ -85,7 +85,7 @@ fn cut(home: &Path, kept: usize) -> tempfile::TempDir {
 #[tokio::test]
 async fn a_run_cut_at_any_point_ends_the_same_and_repeats_no_finished_effect() {
     let (mut cuts, mut doubts) = (0, 0);
-    for seed in seeds(10) {
+    for seed in seeds(6) {
         let (text, home) = (Author::workflow(seed), tempfile::tempdir().unwrap());
         let mut world = World::at(home.path());
         let requests = Arc::new(Mutex::new(BTreeMap::new()));

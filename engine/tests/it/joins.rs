@@ -86,8 +86,10 @@ fn always_before(shape: &Shape) -> Vec<Set> {
 
 #[test]
 fn parallel_equals_its_definition_and_a_read_with_no_warning_is_safe() {
+    /// A fork starts both the reader and what it reads, which a cycle also leads back from.
+    const RARE_SHAPE: u64 = 3070;
     let (mut races, mut safe_after_forks) = (0, 0);
-    for seed in seeds(200) {
+    for seed in seeds(200).chain([RARE_SHAPE]) {
         let shape = Shape::random(&mut Rng::with_seed(seed));
         if !is_sound(&shape) {
             continue;
