@@ -39,6 +39,17 @@ pub struct Overrides {
     pub model: Option<String>,
 }
 
+impl Overrides {
+    /// With those of `earlier` for all that is not set here.
+    #[must_use]
+    pub fn over(self, earlier: &Replayed) -> Overrides {
+        Overrides {
+            limits: self.limits.or(earlier.scheduler.given().surroundings.limits),
+            model: self.model.or_else(|| earlier.beginning.model.clone()),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Launch {
     /// By default a new one is made up.
@@ -109,33 +120,50 @@ impl Run {
         environment: &dyn Environment,
     ) -> Result<Run, StartError> {
         let (mut journal, row) = store.claim(row).await?;
-        match row.standing.status {
-            Status::Cancelled => return Err(StartError::Cancelled(row.id)),
-            Status::Succeeded => return Err(StartError::Finished(row.id)),
-            _ => {}
+        let taken_up = async {
+            match row.standing.status {
+                Status::Cancelled => Err(StartError::Cancelled(row.id.clone())),
+                Status::Succeeded => Err(StartError::Finished(row.id.clone())),
+                _ => Run::take_up(&row.id, &store.records(&row).await?, registry, fixed, overrides, environment),
+            }
+        };
+        match taken_up.await {
+            Ok((run, records)) => {
+                records.into_iter().for_each(|record| journal.append(record));
+                let standing = Standing { status: Status::Running, error: None, waiting: Vec::new(), ..row.standing };
+                journal.set_standing(standing, now_ms());
+                Ok(Run { journal: Some(journal), ..run })
+            }
+            Err(error) => {
+                journal.abandon().await;
+                Err(error)
+            }
         }
-        let records = store.records(&row).await?;
-        let mut replayed = Replayed::new(&row.id, &records, registry, None)?;
-        journal.set_standing(
-            Standing { status: Status::Running, error: None, waiting: Vec::new(), ..row.standing },
-            now_ms(),
-        );
+    }
+
+    /// The run with no journal yet, and the records that say how it goes on.
+    fn take_up(
+        id: &str,
+        records: &[Record],
+        registry: Arc<Registry>,
+        fixed: Option<Workflow>,
+        overrides: Overrides,
+        environment: &dyn Environment,
+    ) -> Result<(Run, Vec<Record>), StartError> {
+        let mut replayed = Replayed::new(id, records, registry, None)?;
         if let Some(workflow) = fixed {
-            let life = Life::after(&replayed, workflow, Some(row.id), &Value::Null, overrides, environment)?;
-            life.records().into_iter().for_each(|record| journal.append(record));
-            return Ok(life.into_run(&records, Some(journal)));
+            let life = Life::after(&replayed, workflow, Some(id.to_owned()), &Value::Null, overrides, environment)?;
+            let opening = life.records().into();
+            return Ok((life.into_run(records, None), opening));
         }
         let (surroundings, secrets) =
             survey(&replayed.scheduler.program().plan, replayed.handles(), overrides.limits, environment);
         let at = now_ms();
         replayed.scheduler.resume(&surroundings, at);
         replayed.beginning.model = overrides.model.clone().or(replayed.beginning.model);
-        journal.append(Record {
-            at,
-            entry: Entry::Resumed { version: VERSION.into(), surroundings, model: overrides.model },
-            value: Value::Null,
-        });
-        Ok(Run { replayed, journal: Some(journal), secrets, opening: What::RunResumed { run: row.id } })
+        let entry = Entry::Resumed { version: VERSION.into(), surroundings, model: overrides.model };
+        let run = Run { replayed, journal: None, secrets, opening: What::RunResumed { run: id.to_owned() } };
+        Ok((run, vec![Record { at, entry, value: Value::Null }]))
     }
 
     /// A new run that reuses each of the parent's results whose request is unchanged.
@@ -177,10 +205,11 @@ impl Run {
     pub async fn cancel(store: &Store, row: &RunRow) -> Result<(), StartError> {
         let (mut journal, row) = store.claim(row).await?;
         if row.standing.status == Status::Succeeded {
+            journal.abandon().await;
             return Err(StartError::Finished(row.id));
         }
         let (at, status) = (now_ms(), Status::Cancelled);
-        journal.take_mail().await?;
+        journal.take_mail(|_| true).await?;
         journal.append(Record {
             at,
             entry: Entry::Stopped { status, time_ms: row.standing.time_ms, error: None },
@@ -197,6 +226,11 @@ impl Run {
 
     pub fn program(&self) -> &Program {
         self.replayed.scheduler.program()
+    }
+
+    /// Those in force: the ones just given, and else those from before.
+    pub fn overrides(&self) -> Overrides {
+        Overrides::default().over(&self.replayed)
     }
 
     /// Runs until it ends, waits for a person, or is stopped.
@@ -273,10 +307,7 @@ impl Life {
             declared.get(name).is_some_and(|input| input.default.is_none() || !was_default(name, value))
         };
         let input = Value::object(given.input.fields().iter().filter(is_kept).chain(changed_input.fields()).cloned());
-        let overrides = Overrides {
-            limits: overrides.limits.or(given.surroundings.limits),
-            model: overrides.model.or(earlier.beginning.model.clone()),
-        };
+        let overrides = overrides.over(earlier);
         let launch = Launch { id, input, folder: earlier.beginning.folder.clone().into(), overrides };
         let mut life = Life::new(workflow, launch, given.secret_tag.clone(), environment)?;
         let env = &mut life.beginning.given.surroundings.env;

@@ -12,3 +12,19 @@ mod real_model;
 mod state_graphs;
 mod support;
 mod testing;
+#[cfg(unix)]
+mod crash;
+mod fork;
+mod limits;
+#[cfg(unix)]
+mod people;
+#[cfg(unix)]
+mod resume;
+mod running;
+mod runs;
+mod secrets;
+#[cfg(unix)]
+mod store;
+mod support;
+#[cfg(unix)]
+mod terminal;

@@ -16,6 +16,8 @@ use crate::store::{Entry, Record};
 const TOLD_OF_DOUBT: &str = "the run was stopped while this call was under way, so it may or may not have taken effect; \
                              check before you repeat it";
 
+const DROPPED: &str = "a person interrupted you, so this call was not made";
+
 pub(super) fn hash(parts: &[&str], length: usize) -> String {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
@@ -96,6 +98,10 @@ impl Driver {
             let Request::Effect(request) = &pending.request else { continue };
             if pending.on_failure == OnFailure::FailUnlessInterrupted && std::mem::take(&mut self.wants_interrupt) {
                 self.arrived.push_back(Arrival::of(id, None, Err(super::people::interrupted())));
+                continue;
+            }
+            if pending.on_failure == OnFailure::Tell && self.wants_interrupt {
+                self.arrived.push_back(Arrival::of(id, None, Err(Failure::new(FailureKind::Interrupted, DROPPED))));
                 continue;
             }
             let Some(effect) = self.run.scheduler.program().registry.effect(&request.name).cloned() else {

@@ -4,6 +4,7 @@
 //! be that a request, an event or the report.
 
 mod dispatch;
+mod ending;
 mod flights;
 mod host;
 mod people;
@@ -36,8 +37,6 @@ const JOBS_AT_A_TIME: usize = 8192;
 const MAIL_EVERY: Duration = Duration::from_millis(200);
 /// With a question open and nobody to answer it, the process stays for a timer only if it is due this soon.
 pub const WORTH_STAYING_MS: u64 = 60_000;
-/// How long a stopping run gives its writes to end, so that they are not left in doubt.
-const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) async fn drive(
     Run { mut replayed, journal, secrets, opening }: Run,
@@ -55,6 +54,8 @@ pub(crate) async fn drive(
         timers: BTreeSet::new(),
         waiting: BTreeMap::new(),
         waiting_changed: false,
+        has_spent: false,
+        answers: Vec::new(),
         arrived: VecDeque::new(),
         approved: HashSet::new(),
         reused_writes: Vec::new(),
@@ -79,6 +80,10 @@ struct Driver {
     timers: BTreeSet<(u64, RequestId)>,
     waiting: BTreeMap<RequestId, people::Open>,
     waiting_changed: bool,
+    /// Since the last commit.
+    has_spent: bool,
+    /// Those that have yet to be read, each after the id of what it answers.
+    answers: Vec<(String, String)>,
     /// Results that have yet to be recorded and delivered.
     arrived: VecDeque<Arrival>,
     /// Writes that a person has said to do again.
@@ -129,9 +134,7 @@ impl Driver {
                 self.deliver(arrival);
                 continue;
             }
-            if !is_catching_up {
-                self.listen().await?;
-            }
+            self.listen(is_idle).await?;
             if let Some(stop) = self.stop.take() {
                 break stop;
             }
@@ -180,6 +183,7 @@ impl Driver {
 
     fn deliver(&mut self, Arrival { id, result, digest, usage, estimate, took_ms, reused }: Arrival) {
         self.run.spend(id, usage, estimate);
+        self.has_spent |= !usage.is_nothing();
         let Some(pending) = self.run.scheduler.pending(id) else { return };
         let at = now_ms();
         self.run.past.ended(&pending.address, result.as_ref().err());
@@ -210,7 +214,8 @@ impl Driver {
     }
 
     /// Takes in what has happened besides results: timers that are due, controls, mail, and the limit on time.
-    async fn listen(&mut self) -> Result<(), StoreError> {
+    /// Answers wait until the scheduler is idle: their question may not be open before, nor can they be recorded.
+    async fn listen(&mut self, is_idle: bool) -> Result<(), StoreError> {
         while let Some(&(due, id)) = self.timers.first() {
             let is_pending = self.run.scheduler.pending(id).is_some();
             if is_pending && due > now_ms() {
@@ -227,12 +232,15 @@ impl Driver {
         }
         if let Some(journal) = self.journal.as_mut().filter(|_| self.next_mail <= Instant::now()) {
             self.next_mail = Instant::now() + MAIL_EVERY;
-            for mail in journal.take_mail().await? {
+            for mail in journal.take_mail(|mail| is_idle || *mail == Mail::Cancel).await? {
                 match mail {
                     Mail::Answer { to, text } => self.control(Control::Answer { to, text }),
                     Mail::Cancel => self.stop = Some((Status::Cancelled, None)),
                 }
             }
+        }
+        if is_idle {
+            self.take_answers();
         }
         if let Some(limit) = self.run.scheduler.limits().time_ms.filter(|_| self.time_left() == Some(Duration::ZERO)) {
             let message = format!(
@@ -306,16 +314,20 @@ impl Driver {
     }
 
     async fn commit(&mut self) -> Result<(), StoreError> {
-        if std::mem::take(&mut self.waiting_changed) {
+        let waiting_changed = std::mem::take(&mut self.waiting_changed);
+        if std::mem::take(&mut self.has_spent) && self.journal.is_some() || waiting_changed {
             let waiting = self.waiting_list();
             if let Some(journal) = &mut self.journal {
-                let (usage, time_ms) = (self.run.ledger.total(), self.run.time_ms);
+                let usage = self.run.ledger.total();
+                let time_ms = self.run.time_ms + duration::millis(self.since.elapsed());
                 journal.set_standing(
                     Standing { usage, time_ms, waiting: waiting.clone(), ..Standing::of(Status::Running) },
                     now_ms(),
                 );
             }
-            self.tell(What::Waiting { waiting });
+            if waiting_changed {
+                self.tell(What::Waiting { waiting });
+            }
         }
         match &mut self.journal {
             Some(journal) => journal.commit().await,
@@ -332,52 +344,5 @@ impl Driver {
             Some(observer) => self.events.drain(..).for_each(|event| observer(event)),
             None => self.events.clear(),
         }
-    }
-
-    async fn finish(mut self, status: Status, error: Option<RunError>) -> Result<Report, StoreError> {
-        self.flights.abort_all_but_writes();
-        let deadline = Instant::now() + GRACE;
-        loop {
-            // What has been paid for or done is recorded, though the run goes no further with it now.
-            while !self.arrived.is_empty() && self.advance(true) {
-                self.arrived.pop_front().into_iter().for_each(|arrival| self.deliver(arrival));
-            }
-            if self.flights.is_empty() {
-                break;
-            }
-            self.commit().await?;
-            tokio::select! {
-                Some(landed) = self.flights.futures.next() => self.land(landed),
-                Some(Control::Stop) = self.host.receiver.recv() => break,
-                () = sleep_until(deadline) => break,
-            }
-        }
-        self.warn_of_stale_writes();
-        self.run.time_ms += duration::millis(self.since.elapsed());
-        let handles = self.run.handles();
-        let error = error.map(|error| RunError { message: handles.hide_text(&error.message), ..error });
-        let waiting =
-            if matches!(status, Status::Waiting | Status::Interrupted) { self.waiting_list() } else { Vec::new() };
-        let report = self.run.report(status, error, waiting);
-        if let Some(journal) = &mut self.journal {
-            let Report { usage, time_ms, error, waiting, .. } = &report;
-            let at = now_ms();
-            journal.append(Record {
-                at,
-                entry: Entry::Stopped { status, time_ms: *time_ms, error: error.clone().map(Box::new) },
-                value: Value::Null,
-            });
-            journal.set_standing(
-                Standing { status, usage: *usage, time_ms: *time_ms, error: error.clone(), waiting: waiting.clone() },
-                at,
-            );
-            journal.release();
-            journal.commit().await?;
-        }
-        if self.host.observer.is_some() {
-            self.tell(What::RunStopped { report: report.clone().into() });
-        }
-        self.publish();
-        Ok(report)
     }
 }

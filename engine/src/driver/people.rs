@@ -100,12 +100,34 @@ impl Driver {
 
     pub(super) fn control(&mut self, control: Control) {
         match control {
-            Control::Answer { to, text } => self.answer(&to, &self.setting.secrets.mask_text(&text)),
-            // If no agent is being answered now, the next to ask is stopped.
-            Control::Interrupt => self.wants_interrupt = !self.flights.interrupt(),
+            Control::Answer { to, text } => self.answers.push((to, self.setting.secrets.mask_text(&text))),
+            Control::Interrupt => self.interrupt(),
             Control::Leave => self.host.is_attended = false,
             Control::Stop => drop(self.stop.get_or_insert((Status::Interrupted, None))),
         }
+    }
+
+    /// If no agent is being answered now, tool calls that have not begun are dropped, and the next to ask is stopped.
+    fn interrupt(&mut self) {
+        self.wants_interrupt = !self.flights.interrupt();
+        if !self.wants_interrupt {
+            return;
+        }
+        let scheduler = &self.run.scheduler;
+        // An agent's only question with options is whether it may make a call.
+        let is_approval = |id: &RequestId, open: &mut Open| {
+            let is_agents =
+                scheduler.pending(*id).is_some_and(|asked| scheduler.node_of(asked).action.name() == "agent");
+            is_agents && !open.waiting.in_doubt && !open.waiting.question.options.is_empty()
+        };
+        for (id, _) in self.waiting.extract_if(.., is_approval) {
+            self.arrived.push_back(Arrival::of(id, None, Ok("no".into())));
+            self.waiting_changed = true;
+        }
+    }
+
+    pub(super) fn take_answers(&mut self) {
+        std::mem::take(&mut self.answers).iter().for_each(|(to, text)| self.answer(to, text));
     }
 
     fn answer(&mut self, to: &str, text: &str) {

@@ -70,6 +70,12 @@ impl Journal {
         self.batch.releases = true;
     }
 
+    /// Gives the run up as it was. If the store refuses, the run is free when this process ends.
+    pub(crate) async fn abandon(mut self) {
+        self.batch = Batch { releases: true, ..Batch::default() };
+        let _ = self.commit().await;
+    }
+
     /// Returns when all that was appended is on the disk. Runs that commit at once share one sync.
     pub(crate) async fn commit(&mut self) -> Result<(), StoreError> {
         let batch = std::mem::take(&mut self.batch);

@@ -42,8 +42,8 @@ impl Store {
 }
 
 impl Journal {
-    /// The run's mail. It leaves the mailbox with the next commit, together with what came of it.
-    pub(crate) async fn take_mail(&mut self) -> Result<Vec<Mail>, StoreError> {
+    /// The run's mail that is wanted now. It leaves the mailbox with the next commit, together with what came of it.
+    pub(crate) async fn take_mail(&mut self, is_wanted: impl Fn(&Mail) -> bool) -> Result<Vec<Mail>, StoreError> {
         let run = self.run;
         let mail: Vec<(i64, String)> = self
             .store()
@@ -53,7 +53,14 @@ impl Journal {
                 Ok(select.query_map([run], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
             })
             .await?;
-        mail.iter().for_each(|(number, _)| self.drop_mail(*number));
-        Ok(mail.iter().filter_map(|(_, mail)| serde_json::from_str(mail).ok()).collect())
+        let mut taken = Vec::new();
+        for (number, mail) in mail {
+            let mail = serde_json::from_str(&mail).ok();
+            if mail.as_ref().is_none_or(&is_wanted) {
+                self.drop_mail(number);
+                taken.extend(mail);
+            }
+        }
+        Ok(taken)
     }
 }

@@ -43,8 +43,9 @@ impl Store {
     /// Opens the store in the folder `home`, and makes both if need be, for their owner alone.
     pub fn open(home: &Path) -> Result<Store, StoreError> {
         let path = home.join(FILE_NAME);
-        let opened = || Ok::<_, Trouble>((owner::Owners::new(home)?, schema::open(&path)?));
-        let (owners, connection) = opened().map_err(|trouble| trouble.at(&path))?;
+        // In this order, so that nothing is added to a store that is refused.
+        let opened = || Ok::<_, Trouble>((schema::open(&path)?, owner::Owners::new(home)?));
+        let (connection, owners) = opened().map_err(|trouble| trouble.at(&path))?;
         Ok(Store(Arc::new(Shared {
             path,
             connection: Mutex::new(connection),

@@ -1,11 +1,11 @@
 //! Which process drives a run. Each holds a lock on a file of its own, which the system frees however the process ends.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::schema::private_file;
+use super::schema::{make_private_folder, private_file};
 use crate::random_hex;
 
 pub(super) struct Owners {
@@ -17,10 +17,7 @@ pub(super) struct Owners {
 impl Owners {
     pub(super) fn new(home: &Path) -> io::Result<Owners> {
         let folder = home.join("owners");
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder)?;
+        make_private_folder(&folder)?;
         Ok(Owners { folder, own: OnceLock::new() })
     }
 

@@ -113,7 +113,12 @@ impl Store {
             let mut found =
                 self.select(connection, "WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 6", [id])?;
             if found.first().is_some_and(|first| first.id == id || found.len() == 1 && !id.is_empty()) {
-                return Ok(found.swap_remove(0));
+                let run = found.swap_remove(0);
+                if run.standing.status != Status::Interrupted {
+                    return Ok(run);
+                }
+                // Its process may have ended it, and gone, between the reading of the row and the look at the lock.
+                return Ok(self.select(connection, "WHERE number = ?1", [run.number])?.pop().unwrap_or(run));
             }
             let help = if found.is_empty() {
                 let recent = self.select(connection, "ORDER BY number DESC LIMIT 1000", [])?;

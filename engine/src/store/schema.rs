@@ -1,10 +1,11 @@
 //! The tables, and opening the file.
 
-use std::fs::OpenOptions;
+use std::fs::{DirBuilder, OpenOptions};
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 
 use super::error::{StoreError, Trouble};
 
@@ -38,6 +39,7 @@ const TABLES: &str = "
 ";
 
 pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
+    path.parent().map(make_private_folder).transpose()?;
     // Closing any handle of the file would drop the locks that SQLite holds on it, so only a new file is touched.
     // SQLite gives its side files the same permissions.
     match private_file().create_new(true).open(path) {
@@ -58,7 +60,12 @@ pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
     }
     match version(&connection)? {
         FORMAT_VERSION => connection.pragma_update(None, "synchronous", "FULL")?,
-        found => return Err(StoreError::Newer { path: path.to_owned(), found }.into()),
+        found => {
+            // Closing would move what the newer wf has left in the log into the file.
+            let has_log = path.with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
+            return Err(StoreError::Newer { path: path.to_owned(), found }.into());
+        }
     }
     Ok(connection)
 }
@@ -76,6 +83,13 @@ fn create(connection: &Connection, path: &Path) -> Result<(), Trouble> {
         .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
     Ok(connection
         .execute_batch(&format!("BEGIN IMMEDIATE; {TABLES} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"))?)
+}
+
+pub(super) fn make_private_folder(folder: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
 pub(super) fn private_file() -> OpenOptions {

@@ -29,6 +29,8 @@ pub enum Response {
     },
     /// Drops the connection with no answer.
     HangUp,
+    /// A model's reply that streams each piece as it comes, and ends when the sender is dropped.
+    Pieces(std::sync::mpsc::Receiver<String>),
 }
 
 impl Received {
@@ -114,7 +116,11 @@ fn serve(mut connection: TcpStream, handler: &dyn Fn(&Received) -> Response, log
             body: String::from_utf8_lossy(&body).into_owned(),
         };
         log.lock().unwrap().push(request.clone());
-        let Response::Whole { status, content_type, body } = handler(&request) else { return None };
+        let response = handler(&request);
+        if let Response::Pieces(pieces) = response {
+            return super::live::stream(&mut connection, pieces).ok();
+        }
+        let Response::Whole { status, content_type, body } = response else { return None };
         let response = format!(
             "HTTP/1.1 {status} Scripted\r\ncontent-type: {content_type}\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()

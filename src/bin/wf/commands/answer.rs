@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use wf::dsl::suggest::suggest;
 use wf::engine::store::{Mail, RunRow, StoreError};
-use wf::engine::{Control, Overrides, Run, StartError, Waiting, now_ms};
+use wf::engine::{Control, Overrides, Waiting, now_ms};
 use wf::{Status, Store};
 
-use super::running::engine_of;
+use super::running::{engine_of, take_up};
 use crate::args::OutputFlags;
 use crate::error::{Error, Exit};
 use crate::place;
@@ -26,24 +26,26 @@ pub(super) async fn answer(
     let store = place::store()?;
     let row = store.find(run).await?;
     let waiting = pick(&row, to)?;
-    waiting.read(&text)?;
     let engine = engine_of(&row, None)?;
-    let resume = || Run::resume(&store, &row, engine.registry().clone(), None, overrides.clone(), engine.settings());
+    // The answer may be quoted in an error or put into the mailbox, and no secret may reach either.
+    let text = place::replay(&store, &row, None).await?.secrets(engine.settings()).mask_text(&text);
+    waiting.read(&text)?;
+    let resume = || take_up(&store, &row, &engine, None, overrides.clone());
     match resume().await {
-        Err(StartError::Store(StoreError::Owned(_))) => {}
+        Err(Error::Store(StoreError::Owned(_))) => {}
         run => {
             return Session { first: Some(Control::Answer { to: waiting.id.clone(), text }), ..Session::default() }
                 .drive(run?, output)
                 .await;
         }
     }
-    // The mailbox is in the store, which no secret may reach.
-    let text = place::replay(&store, &row, None).await?.secrets(engine.settings()).mask_text(&text);
     let answered = || Error::Usage(format!("`{}` has just been answered by someone else", waiting.id));
     let mail = store.post(&row, &Mail::Answer { to: waiting.id.clone(), text }).await?.ok_or_else(answered)?;
     while store.is_unread(mail).await? {
         match resume().await {
-            Err(StartError::Store(StoreError::Owned(_))) => tokio::time::sleep(POLL_EVERY).await,
+            Err(Error::Store(StoreError::Owned(_))) => tokio::time::sleep(POLL_EVERY).await,
+            // Its process has read the answer and stopped, since the last look.
+            _ if !store.is_unread(mail).await? => break,
             // Its process has stopped without reading the answer, so this one reads it.
             run => return Session::default().drive(run?, output).await,
         }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use wf::Status;
 use wf::engine::store::RunRow;
 use wf::engine::{Fork, Launch, Overrides, Replayed, Run};
+use wf::{Status, Store, Workflow};
 
 use crate::args::{ForkArguments, OutputFlags, RunArguments};
 use crate::error::{Error, Exit};
@@ -42,8 +42,21 @@ pub(super) async fn resume(
     }
     let engine = engine_of(&row, fixed)?;
     let fixed = fixed.map(|file| place::workflow(&engine, file)).transpose()?;
-    let run = Run::resume(&store, &row, engine.registry().clone(), fixed, overrides, engine.settings()).await?;
+    let run = take_up(&store, &row, &engine, fixed, overrides).await?;
     Session { redo, ..Session::default() }.drive(run, output).await
+}
+
+/// Nothing is recorded until the run is driven, so a refusal leaves it as it was.
+pub(super) async fn take_up(
+    store: &Store,
+    row: &RunRow,
+    engine: &wf::Engine,
+    fixed: Option<Workflow>,
+    overrides: Overrides,
+) -> Result<Run, Error> {
+    let run = Run::resume(store, row, engine.registry().clone(), fixed, overrides, engine.settings()).await?;
+    engine.check_prices(run.program(), &run.overrides())?;
+    Ok(run)
 }
 
 pub(super) async fn fork(arguments: ForkArguments) -> Result<Exit, Error> {
@@ -51,13 +64,13 @@ pub(super) async fn fork(arguments: ForkArguments) -> Result<Exit, Error> {
     let store = place::store()?;
     let parent = store.find(&run).await?;
     let engine = engine_of(&parent, file.as_deref())?;
+    let replayed = Replayed::new(&parent.id, &store.records(&parent).await?, engine.registry().clone(), None)?;
+    let overrides = Overrides::from(overrides).over(&replayed);
     let workflow = match &file {
         Some(file) => place::workflow(&engine, file)?,
-        None => {
-            Replayed::new(&parent.id, &store.records(&parent).await?, engine.registry().clone(), None)?.into_workflow()
-        }
+        None => replayed.into_workflow(),
     };
-    let (input, overrides) = (inputs::gather(&inputs, &workflow.program.plan.main().inputs)?, overrides.into());
+    let input = inputs::gather(&inputs, &workflow.program.plan.main().inputs)?;
     engine.check_prices(&workflow.program, &overrides)?;
     let run = Run::fork(&store, &parent, Fork { id, workflow, at, input, overrides }, engine.settings()).await?;
     Session { redo, ..Session::default() }.drive(run, output).await

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use console::style;
 use wf::dsl::plan::Action;
 use wf::dsl::{Plan, Text};
-use wf::engine::{Control, Controls, EffectAt, Event, Outcome, Usage, Waiting, What};
+use wf::engine::{Control, Controls, EffectAt, Event, FailureKind, Outcome, Usage, Waiting, What};
 
 use super::screen::Screen;
 use super::streams::Streams;
@@ -33,6 +33,9 @@ struct Shown {
     controls: Option<Controls>,
     has_agents: bool,
     is_listening: bool,
+    hush: Option<keyboard::Hush>,
+    /// The line so far.
+    typed: Vec<u8>,
     asking: Option<Waiting>,
 }
 
@@ -54,6 +57,8 @@ impl Display {
             has_agents: controls.is_some() && nodes().any(|node| node.action.name() == "agent"),
             controls,
             is_listening: false,
+            hush: None,
+            typed: Vec::new(),
             asking: None,
         };
         Display(Arc::new(Mutex::new(shown)))
@@ -69,7 +74,7 @@ impl Display {
         // Reading takes what is typed ahead from the shell, so it starts only when there is a use for it.
         if (shown.has_agents || shown.asking.is_some()) && !std::mem::replace(&mut shown.is_listening, true) {
             let display = self.clone();
-            keyboard::listen(move |line| display.shown().hear(line));
+            keyboard::listen(move |keys| display.shown().hear_keys(keys));
         }
     }
 
@@ -79,7 +84,7 @@ impl Display {
         shown.streams.end(|_| true);
         shown.show_streams();
         shown.screen.clear_status();
-        shown.controls = None;
+        (shown.controls, shown.hush) = (None, None);
     }
 }
 
@@ -137,11 +142,19 @@ impl Shown {
         self.no_longer_busy(address, node);
         let what = if summary.is_empty() { effect.to_string() } else { words::one_line(summary, 120) };
         match outcome {
+            Outcome::Error(error) if error.kind == FailureKind::Interrupted => {
+                self.aside(node, &format!("■ {what}: interrupted, and dropped"))
+            }
             Outcome::Error(error) => self.aside(node, &format!("✗ {what}: {}", words::one_line(&error.message, 200))),
             _ if self.is_in_batch(address) => self.calls_in_batches += 1,
             _ if reused => self.aside(node, &format!("= {what} (reused)")),
             // A reply has shown itself.
-            _ if &**effect == wf::nodes::MODEL_EFFECT => self.head(node),
+            _ if &**effect == wf::nodes::MODEL_EFFECT => {
+                self.show_streams();
+                if self.streams.is_empty() {
+                    self.head_now(node);
+                }
+            }
             _ => self.aside(node, &format!("→ {what}")),
         }
     }
@@ -179,6 +192,9 @@ impl Shown {
         if self.screen.width().is_none() {
             return;
         }
+        if self.controls.is_some() && self.asking.is_none() && self.hush.is_none() {
+            self.hush = keyboard::Hush::new(self.has_agents);
+        }
         let unfinished = self.streams.unfinished().map(|(node, line)| (self.head_now(&node), line).1);
         let busy =
             |(node, count): (&Text, &usize)| if *count > 1 { format!("{node} ×{count}") } else { node.to_string() };
@@ -190,10 +206,13 @@ impl Shown {
         let facts = [
             (self.calls_in_batches > 0).then(|| format!("{} done", self.calls_in_batches)),
             words::usage(&self.usage),
-            self.has_agents.then(|| format!("type {INTERRUPT} to interrupt")),
+            self.has_agents.then(|| format!("{INTERRUPT} and Enter interrupts")),
         ];
         let facts: String = facts.into_iter().flatten().map(|fact| format!(" · {fact}")).collect();
-        self.screen.status(&unfinished.unwrap_or_default(), format!("{nodes}{}", style(facts).for_stderr().dim()));
+        let typed = words::one_line(&String::from_utf8_lossy(&self.typed), 40);
+        let typed = if typed.is_empty() { typed } else { format!("> {typed}  ") };
+        let status = format!("{typed}{nodes}{}", style(facts).for_stderr().dim());
+        self.screen.status(&unfinished.unwrap_or_default(), status);
     }
 
     /// Asks the first of all that wait, unless one of them is being asked already.
@@ -208,8 +227,13 @@ impl Shown {
             note("(that question no longer waits)");
         }
         self.asking = waiting.first().cloned();
-        self.heading = None;
-        self.asking.iter().for_each(|first| self.screen.ask(&words::question(first)));
+        let Some(question) = self.asking.as_ref().map(words::question) else { return };
+        // The question may be about a reply that is whole, but waits behind one that is not.
+        self.streams.put_whole_first();
+        self.show_streams();
+        (self.heading, self.hush) = (None, None);
+        self.typed.clear();
+        self.screen.ask(&question);
     }
 
     fn stop_asking(&mut self) {
@@ -219,19 +243,39 @@ impl Shown {
         self.screen.release();
     }
 
+    fn hear_keys(&mut self, keys: Option<&[u8]>) {
+        const ERASE: [u8; 2] = [0x08, 0x7f];
+        let Some(keys) = keys else { return self.hear(None) };
+        for key in keys {
+            match key {
+                b'\n' => {
+                    let line = String::from_utf8_lossy(&std::mem::take(&mut self.typed)).into_owned();
+                    self.hear(Some(line.trim_end_matches('\r').to_owned()));
+                }
+                _ if ERASE.contains(key) => {
+                    let mut line = String::from_utf8_lossy(&self.typed).into_owned();
+                    line.pop();
+                    self.typed = line.into_bytes();
+                }
+                _ => self.typed.push(*key),
+            }
+        }
+        if self.controls.is_some() && self.hush.is_some() {
+            self.show_status();
+        }
+    }
+
     fn hear(&mut self, line: Option<String>) {
         let Some(controls) = self.controls.clone() else { return };
         match (line, &self.asking) {
             (None, _) => {
                 self.stop_asking();
-                self.controls = None;
+                (self.controls, self.hush, self.has_agents) = (None, None, false);
                 controls.send(Control::Leave);
             }
             (Some(line), _) if line.trim() == INTERRUPT && self.has_agents => {
                 controls.send(Control::Interrupt);
-                self.asking.iter().for_each(|_| {
-                    self.screen.ask("  the agent will stop before its next reply; this question still waits")
-                });
+                self.asking.iter().for_each(|_| self.screen.ask("  the agent will stop before its next call"));
             }
             (Some(text), Some(waiting)) => match waiting.read(&text) {
                 Ok(_) => {

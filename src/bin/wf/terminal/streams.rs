@@ -48,6 +48,14 @@ impl Streams {
         self.open.iter_mut().filter(|stream| is_ended(&stream.address)).for_each(|stream| stream.is_whole = true);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(super) fn put_whole_first(&mut self) {
+        self.open.sort_by_key(|stream| !stream.is_whole);
+    }
+
     /// The lines that are whole, broken at `width`.
     pub(super) fn take_lines(&mut self, width: Option<usize>) -> Vec<Line> {
         let mut lines = Vec::new();
