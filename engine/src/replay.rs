@@ -12,11 +12,15 @@ use crate::past::Past;
 use crate::registry::{Program, Registry};
 use crate::report::{Report, RunError, Status, Waiting};
 use crate::request::Request;
-use crate::run::{Environment, Workflow, survey};
+use crate::run::{Environment, Workflow, survey_files};
 use crate::scheduler::{Command, Given, Pending, Purpose, RequestId, Scheduler};
 use crate::secrets::{Handles, Secrets};
 use crate::store::{Beginning, Entry, Record, RunRow};
 use crate::usage::Usage;
+
+/// How far a replay goes past a record into pure nodes, which may never end, unless a later record shows that they did.
+/// A resume starts from that point, so this number is part of the stored format.
+const SLICES_AHEAD: usize = 2;
 
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("the journal of the run `{run}` does not fit its workflow: {why}")]
@@ -90,7 +94,7 @@ impl Replayed {
         let mut replay =
             Replay { run: &mut replayed, observer, setting, by_address: HashMap::new(), driven: (*at, *at) };
         replay.tell(*at, |_| What::RunStarted { run: run.to_owned(), workflow, input: input.clone() });
-        replay.advance();
+        replay.advance(SLICES_AHEAD);
         present.iter().try_for_each(|record| replay.record(record)).map_err(unfit)?;
         replay.close_session();
         Ok(replayed)
@@ -103,7 +107,7 @@ impl Replayed {
 
     /// The run's secrets, with the values that they have now.
     pub fn secrets(&self, environment: &dyn Environment) -> Secrets {
-        survey(&self.scheduler.program().plan, self.handles(), Limits::default(), environment).1
+        survey_files(&self.scheduler.program().plan, &self.bundle, self.handles(), Limits::default(), environment).1
     }
 
     pub(crate) fn handles(&self) -> Handles {
@@ -183,6 +187,9 @@ struct Replay<'a, 'o> {
 
 impl Replay<'_, '_> {
     fn record(&mut self, Record { at, entry, value }: &Record) -> Result<(), String> {
+        if entry.follows_all_pure_nodes() {
+            self.advance(usize::MAX);
+        }
         match entry {
             Entry::Documents | Entry::Started(_) => {}
             Entry::Resumed { surroundings, model, .. } => {
@@ -219,7 +226,7 @@ impl Replay<'_, '_> {
             Entry::Stopped { time_ms, .. } => (self.run.time_ms, self.driven.0) = (*time_ms, *at),
         }
         self.driven.1 = *at;
-        self.advance();
+        self.advance(SLICES_AHEAD);
         Ok(())
     }
 
@@ -228,10 +235,11 @@ impl Replay<'_, '_> {
         self.run.time_ms += self.driven.1.saturating_sub(self.driven.0);
     }
 
-    fn advance(&mut self) {
+    fn advance(&mut self, mut slices: usize) {
         // In slices, so that the events of a long stretch of pure nodes are not all held at once.
         let mut is_done = false;
-        while !is_done {
+        while !is_done && slices > 0 {
+            slices -= 1;
             is_done = self.run.scheduler.advance(4096);
             for event in self.run.scheduler.take_events() {
                 self.tell(event.at, |run| event.hidden(&run.handles()).what);

@@ -1,13 +1,14 @@
 //! Gets a run ready to be driven: a new one, one that stopped, or a fork of one.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+mod cut;
+
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wf_dsl::{Bundle, InputError, Limits, Plan, Text, Value};
 
 use crate::driver::{self, Host};
-use crate::event::{Event, What};
+use crate::event::What;
 use crate::registry::{Program, Registry};
 use crate::replay::{ReplayError, Replayed};
 use crate::report::{Report, Status};
@@ -23,6 +24,11 @@ pub trait Environment {
 
     /// Values to mask though no workflow names them, such as the keys of models.
     fn keys(&self) -> Vec<String>;
+
+    /// The key to mask that is written in `file`, under the names `at`.
+    fn key_in_file(&self, _file: &Path, _at: &[Text]) -> Option<String> {
+        None
+    }
 }
 
 /// A compiled workflow with the Documents that it was compiled from.
@@ -156,8 +162,13 @@ impl Run {
             let opening = life.records().into();
             return Ok((life.into_run(records, None), opening));
         }
-        let (surroundings, secrets) =
-            survey(&replayed.scheduler.program().plan, replayed.handles(), overrides.limits, environment);
+        let (surroundings, secrets) = survey_files(
+            &replayed.scheduler.program().plan,
+            &replayed.bundle,
+            replayed.handles(),
+            overrides.limits,
+            environment,
+        );
         let at = now_ms();
         replayed.scheduler.resume(&surroundings, at);
         replayed.beginning.model = overrides.model.clone().or(replayed.beginning.model);
@@ -174,7 +185,7 @@ impl Run {
         environment: &dyn Environment,
     ) -> Result<Run, StartError> {
         let records = store.records(parent).await?;
-        let mut cut = Cut { node: fork.at.as_deref(), ..Cut::default() };
+        let mut cut = cut::Cut::at(fork.at.as_deref());
         let mut observe = |event| cut.observe(event);
         let registry = fork.workflow.program.registry.clone();
         let replayed = Replayed::new(&parent.id, &records, registry, fork.at.as_ref().map(|_| &mut observe as _))?;
@@ -249,6 +260,26 @@ pub fn survey(plan: &Plan, handles: Handles, limits: Limits, environment: &dyn E
     (Surroundings { env, secrets: named.into_iter().map(|(name, _)| name).collect(), limits }, secrets)
 }
 
+/// Also masks the keys that are written in the workflow's files, as a tool may read those before any model is called.
+pub(crate) fn survey_files(
+    plan: &Plan,
+    bundle: &Bundle,
+    handles: Handles,
+    limits: Limits,
+    environment: &dyn Environment,
+) -> (Surroundings, Secrets) {
+    let (surroundings, secrets) = survey(plan, handles, limits, environment);
+    let mut unvisited: Vec<&Value> = bundle.documents.values().collect();
+    while let Some(value) = unvisited.pop() {
+        if let (Some(file), Value::List(_)) = (value.field("file").as_str(), value.field("at")) {
+            let at: Vec<Text> = value.field("at").items().iter().map(Value::to_text).collect();
+            environment.key_in_file(Path::new(file), &at).iter().for_each(|key| secrets.hide(key));
+        }
+        unvisited.extend(value.fields().iter().map(|(_, field)| field).chain(value.items()));
+    }
+    (surroundings, secrets)
+}
+
 /// A start of a workflow from its first node, in a new run or in one that had another workflow before.
 struct Life {
     workflow: Workflow,
@@ -271,7 +302,8 @@ impl Life {
             return Err(StartError::BadId(run));
         }
         let plan = &workflow.program.plan;
-        let (surroundings, secrets) = survey(plan, Handles::new(&secret_tag), launch.overrides.limits, environment);
+        let (surroundings, secrets) =
+            survey_files(plan, &workflow.bundle, Handles::new(&secret_tag), launch.overrides.limits, environment);
         let input = plan.main().inputs.bind(&secrets.mask(&launch.input))?;
         let at = now_ms();
         let given = Given { run, started_ms: at, input: Value::Null, secret_tag, surroundings };
@@ -357,51 +389,5 @@ impl Life {
             input: input.clone(),
         };
         Run { replayed: Replayed::begin(program, bundle, beginning, input, former), journal, secrets, opening }
-    }
-}
-
-/// Finds, in a replay, the results that `fork --at` leaves behind.
-#[derive(Default)]
-struct Cut<'a> {
-    node: Option<&'a str>,
-    /// The address of the top-level visit in which the node first started.
-    first: Option<String>,
-    /// The addresses of the requests made since.
-    later: Vec<Text>,
-    started: Vec<Text>,
-}
-
-impl Cut<'_> {
-    fn observe(&mut self, event: Event) {
-        match event.what {
-            What::NodeStarted { visit, .. } if self.first.is_none() && Some(&*visit.node) == self.node => {
-                self.first = Some(visit.address.to_string())
-            }
-            What::NodeStarted { visit, .. } if self.first.is_none() && !self.started.contains(&visit.node) => {
-                self.started.push(visit.node)
-            }
-            What::EffectStarted { effect } if self.first.is_some() => self.later.push(effect.address),
-            _ => {}
-        }
-    }
-
-    /// Those of the later requests that are in the node or after it, and not in a branch beside it.
-    fn afresh(self, parent: &Replayed) -> Result<HashSet<Text>, StartError> {
-        let Some(node) = self.node else { return Ok(HashSet::new()) };
-        let Some(first) = &self.first else {
-            let help = wf_dsl::suggest::suggest(node, "nodes that it started", &self.started);
-            return Err(StartError::NoSuchNode {
-                run: parent.beginning.given.run.clone(),
-                node: node.to_owned(),
-                help,
-            });
-        };
-        let graph = parent.scheduler.program().plan.main_graph();
-        let top_name = |address: &str| address.split('#').next().unwrap_or_default().to_owned();
-        let cut = graph.nodes.iter().position(|node| *node.name == top_name(first)).unwrap_or(graph.start);
-        let follows = |at: &usize| *at == cut || graph.flow.reaches(cut, *at);
-        let following: HashSet<&str> =
-            (0..graph.nodes.len()).filter(follows).map(|at| &*graph.nodes[at].name).collect();
-        Ok(self.later.into_iter().filter(|address| following.contains(top_name(address).as_str())).collect())
     }
 }

@@ -43,7 +43,7 @@ fn a_default_is_taken_whole_or_edited_in_part() {
     let project = Project::of("nodes:\n  q: {ask: {prompt: Send?, default: {to: ada, copies: 1}}}");
     for (run, answer, copies) in [("a", "", 1), ("b", "{\"copies\": 2}", 2)] {
         project.wf(&["run", "w.yaml", "--id", run]).exits(3);
-        project.wf(&["answer", run, "{\"copys\": 2}"]).exits(2).says("did you mean `copies`");
+        project.wf(&["answer", run, "{\"copys\": 2}"]).exits(2).says("no field `copys`");
         assert_eq!(
             project.wf(&["answer", run, answer]).exits(0).json()["answer"],
             json!({"to": "ada", "copies": copies})

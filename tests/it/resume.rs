@@ -262,6 +262,6 @@ fn a_run_that_was_stopped_in_a_stretch_of_pure_nodes_can_be_shown_and_resumed() 
     let project = Project::of(SPIN);
     project.sh("run w.yaml --id r --limit time=50ms").exits(1);
     assert!(project.sh("show r").exits(0).stdout.contains("limit on time"));
-    project.sh("resume r --limit time=2s").exits(1).says("limit on time");
+    project.sh("resume r --limit time=1s").exits(1).says("limit on time");
     project.sh("graph --run r").exits(0);
 }

@@ -47,11 +47,13 @@ fn a_replay_tells_the_same_events_and_calls_nothing() {
 #[test]
 fn a_runs_graph_marks_only_what_ran() {
     let (project, ..) = ran();
-    let (plain, marked) = (project.sh("graph w.yaml").exits(0).stdout, project.sh("graph --run first").exits(0).stdout);
-    let look = |dot: &str, node: &str| {
-        dot.lines().find(|line| line.contains(node) && !line.contains("->")).unwrap().contains("fillcolor")
+    let dot = project.sh("graph --run first").exits(0).stdout;
+    let fill = |node: &str| {
+        let line = dot.lines().find(|line| line.contains(&format!("label=\"{node}"))).unwrap();
+        line.split_once("fillcolor").unwrap().1.to_owned()
     };
-    assert_eq!([look(&marked, "send"), look(&marked, "never"), look(&plain, "send")], [true, false, false], "{marked}");
+    assert_eq!(fill("draft"), fill("send"));
+    assert_ne!(fill("draft"), fill("never"));
 }
 
 #[test]

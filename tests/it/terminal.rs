@@ -17,11 +17,11 @@ fn streaming(first: &str) -> (Sender<String>, Response) {
 
 #[test]
 fn it_shows_the_node_the_text_as_it_comes_and_a_closing_line() {
-    let (pieces, reply) = streaming("First words");
+    let (pieces, reply) = streaming("To begin");
     let server = Server::scripted([reply]);
     let project = Project::of("nodes:\n  draft: {llm: {prompt: hi}}").with(&server).priced();
     let mut terminal = Terminal::start(&project, RUN);
-    terminal.shows("● draft").shows("First words");
+    terminal.shows("● draft").shows("To begin");
     pieces.send(format!("\n{}\n\u{1b}]0;title\u{7}end", "汉字".repeat(50))).unwrap();
     drop(pieces);
     terminal.shows("\u{fffd}]0;title").shows("✓ succeeded").shows("100 tokens in, 20 out · cost 0.1400 · run r");

@@ -26,6 +26,34 @@ pub(super) fn hash(parts: &[&str], length: usize) -> String {
     hasher.finalize().to_hex()[..length].to_owned()
 }
 
+/// A text that no other value has. Unlike JSON it escapes nothing, which counts when each step hashes a whole conversation.
+fn spelled_out(value: &Value) -> String {
+    fn spell_text(text: &str, out: &mut String) {
+        out.extend(["'", &text.len().to_string(), ":", text]);
+    }
+    fn spell(value: &Value, out: &mut String) {
+        match value {
+            Value::Text(text) => spell_text(text, out),
+            Value::List(_) => {
+                out.push('[');
+                value.items().iter().for_each(|item| spell(item, out));
+            }
+            Value::Object(_) => {
+                out.push('{');
+                for (name, field) in value.fields() {
+                    spell_text(name, out);
+                    spell(field, out);
+                }
+            }
+            scalar => out.push_str(&scalar.to_json()),
+        }
+        out.push(';');
+    }
+    let mut out = String::new();
+    spell(value, &mut out);
+    out
+}
+
 impl Driver {
     /// A hash of all that decides the request's result. Without a journal only a write needs one.
     pub(super) fn digest(&self, id: RequestId) -> Option<Text> {
@@ -33,7 +61,7 @@ impl Driver {
         let (identity, request) = match (&pending.request, pending.purpose) {
             (Request::Effect(effect), _) if self.journal.is_some() || effect.nature == Nature::Writes => {
                 let known = self.run.scheduler.program().registry.effect(&effect.name)?;
-                (known.identity(&effect.arguments, &self.setting), effect.arguments.to_json())
+                (known.identity(&effect.arguments, &self.setting), spelled_out(&effect.arguments))
             }
             // The same words may be asked about other things, so an answer is reused only in its own place.
             (Request::Question(question), _) => (pending.address.to_string(), serde_json::to_string(question).ok()?),
@@ -156,5 +184,19 @@ impl Driver {
                 });
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_that_differ_are_spelled_differently() {
+        let all = r#"[1, "1", null, "null", "", [], {}, [[]], [[], []], [[[]]], [1, 2], [12], ["a", "b"], ["ab"],
+            ["a;'1:b"], {"a": "b"}, {"ab": ""}, {"a": {}, "b": 1}, {"a": {"b": 1}}]"#;
+        let all = Value::parse_json(all).unwrap();
+        let spelled: std::collections::HashSet<String> = all.items().iter().map(spelled_out).collect();
+        assert_eq!(spelled.len(), all.items().len());
     }
 }

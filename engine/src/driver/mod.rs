@@ -27,7 +27,7 @@ use crate::replay::Replayed;
 use crate::report::{Report, RunError, Status};
 use crate::run::Run;
 use crate::scheduler::{Command, RequestId};
-use crate::store::{Entry, Journal, Mail, Record, Standing, StoreError};
+use crate::store::{Entry, Journal, Mail, OUT_OF_TIME, Record, Standing, StoreError};
 use crate::usage::Usage;
 pub use host::{Control, Controls, Host, Observer};
 pub use people::Settlement;
@@ -243,10 +243,7 @@ impl Driver {
             self.take_answers();
         }
         if let Some(limit) = self.run.scheduler.limits().time_ms.filter(|_| self.time_left() == Some(Duration::ZERO)) {
-            let message = format!(
-                "the limit on time is reached: the run has taken {}",
-                duration::show(Duration::from_millis(limit))
-            );
+            let message = format!("{OUT_OF_TIME}: the run has taken {}", duration::show(Duration::from_millis(limit)));
             self.halt(None, Failure::new(FailureKind::Limit, message));
         }
         Ok(())

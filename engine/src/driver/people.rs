@@ -151,9 +151,11 @@ impl Driver {
                 self.approved.insert(id);
                 return self.dispatch(id);
             }
-            (Settlement::Fail, _) => {
-                Err(Failure::new(FailureKind::InDoubt, "a person gave up the write that was in doubt"))
-            }
+            // It is still not known whether it was made, so a resume must ask again.
+            (Settlement::Fail, _) => Err(Failure {
+                uncertain: true,
+                ..Failure::new(FailureKind::InDoubt, "a person gave up the write that was in doubt")
+            }),
             (Settlement::Value(reply), Some(Request::Effect(request))) => Ok(scheduler
                 .program()
                 .registry

@@ -17,7 +17,7 @@ pub enum StoreError {
     Owned(String),
     #[error("the store {} has format {found}, and this wf reads up to {FORMAT_VERSION}; upgrade wf, or set WF_HOME to another folder", path.display())]
     Newer { path: PathBuf, found: i64 },
-    #[error("cannot write to the store {}: {why}; free some space (`wf clean` removes finished runs). All that was recorded is safe", path.display())]
+    #[error("cannot write to the store {}: {why}; free some space on its disk, and `wf clean` can then free more. All that was recorded is safe", path.display())]
     Full { path: PathBuf, why: String },
     #[error("the store {} has been locked by another program for {} s; close that program. All that was recorded is safe", .0.display(), BUSY_TIMEOUT.as_secs())]
     Locked(PathBuf),

@@ -20,6 +20,7 @@ pub use error::StoreError;
 use error::Trouble;
 pub(crate) use journal::Journal;
 pub use mailbox::Mail;
+pub(crate) use record::OUT_OF_TIME;
 pub use record::{Beginning, Entry, Record};
 pub use runs::{RunRow, Standing};
 pub use schema::FORMAT_VERSION;

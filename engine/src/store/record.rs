@@ -8,6 +8,9 @@ use crate::report::{RunError, Status};
 use crate::scheduler::{Given, Surroundings};
 use crate::usage::Usage;
 
+/// How the message of a run that has reached its limit on time starts.
+pub(crate) const OUT_OF_TIME: &str = "the limit on time is reached";
+
 #[derive(Debug, Clone)]
 pub struct Record {
     /// In milliseconds since 1970.
@@ -62,6 +65,18 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<Box<RunError>>,
     },
+}
+
+impl Entry {
+    /// Whether the scheduler had done all that it could when this was recorded.
+    pub(crate) fn follows_all_pure_nodes(&self) -> bool {
+        match self {
+            Entry::Result { .. } => true,
+            Entry::Stopped { status: Status::Interrupted | Status::Cancelled, .. } => false,
+            Entry::Stopped { error, .. } => !error.as_ref().is_some_and(|error| error.message.starts_with(OUT_OF_TIME)),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -156,7 +156,7 @@ impl Endpoint {
     }
 }
 
-fn key_in_file(file: &Path, at: &[Text], source: &str) -> Result<String, Failure> {
+pub(crate) fn key_in_file(file: &Path, at: &[Text], source: &str) -> Result<String, Failure> {
     let unreadable = |reason: &str| unsettled(format!("cannot read the key {source}: {reason}"));
     let text = Disk.read(file).map_err(|error| unreadable(&error.to_string()))?;
     let span = Sources::default().add(file.to_owned(), text.clone());

@@ -27,6 +27,7 @@ use crate::settings::Settings;
 use attempts::Attempts;
 use choice::Choice;
 use endpoint::Endpoint;
+pub(crate) use endpoint::key_in_file;
 pub use reply::assistant_message;
 use request::Request;
 use transport::Transport;

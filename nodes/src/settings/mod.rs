@@ -147,4 +147,9 @@ impl wf_engine::Environment for Settings {
     fn keys(&self) -> Vec<String> {
         Settings::keys(self)
     }
+
+    fn key_in_file(&self, file: &Path, at: &[wf_dsl::Text]) -> Option<String> {
+        let key = crate::model::key_in_file(file, at, "").ok()?;
+        is_worth_masking(key.trim()).then(|| key.trim().to_owned())
+    }
 }

@@ -48,6 +48,9 @@ pub(crate) fn conclude(report: &Report, output: OutputFlags, is_fleeting: bool) 
     if output.json {
         terminal::print_json(report)?;
     } else if report.status == Status::Succeeded && !output.events {
+        if !output.quiet {
+            terminal::set_result_apart();
+        }
         terminal::print_result(&report.output)?;
     }
     terminal::closing(report, output.quiet, is_fleeting);

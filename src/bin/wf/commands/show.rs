@@ -13,7 +13,8 @@ use crate::error::{Error, Exit};
 use crate::place;
 use crate::terminal::{self, words};
 
-const WIDTH: usize = 110;
+/// Of a line, where there is no terminal to measure.
+const COLUMNS: usize = 130;
 /// A cycle of pure nodes can have a million visits.
 const MOST_SHOWN: usize = 500;
 
@@ -146,7 +147,8 @@ pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, E
         })?;
         return Ok(Exit::Succeeded);
     }
-    let mut page = Page { text: String::new(), is_full, started: given.started_ms };
+    let columns = console::Term::stdout().size_checked().map_or(COLUMNS, |(_, columns)| columns.into());
+    let mut page = Page { text: String::new(), is_full, columns, started: given.started_ms };
     let forked = replayed.beginning.forked_from.as_ref().map(|parent| format!("forked from {parent}"));
     let facts = [
         Some(report.status.to_string()),
@@ -191,6 +193,7 @@ fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
 struct Page {
     text: String,
     is_full: bool,
+    columns: usize,
     started: u64,
 }
 
@@ -255,7 +258,12 @@ impl Page {
     }
 
     fn line(&mut self, indent: &str, label: &str, text: &str) {
-        let text = if self.is_full || label == "error" { words::harmless(text) } else { words::one_line(text, WIDTH) };
+        let text = if self.is_full || label == "error" {
+            words::harmless(text)
+        } else {
+            let room = self.columns.saturating_sub(indent.len() + label.len().max(6) + 1).max(20);
+            console::truncate_str(&words::one_line(text, room), room, "…").into_owned()
+        };
         let _ = writeln!(self.text, "{indent}{} {text}", style(format!("{label:<6}")).dim());
     }
 }

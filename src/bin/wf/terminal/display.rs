@@ -101,6 +101,7 @@ impl Shown {
                 ));
             }
             What::Waiting { waiting } => self.ask(waiting),
+            What::RunStopped { report } if report.waiting.is_empty() => return self.ask(&[]),
             _ if self.is_quiet => {}
             What::Text { address, node, text } if !self.is_in_batch(address) => {
                 self.streams.add(address, node, false, text)

@@ -54,6 +54,13 @@ pub(crate) fn print_result(output: &Value) -> Result<(), Error> {
     print(&if io::stdout().is_terminal() { words::harmless(&text) } else { text })
 }
 
+/// On one terminal, the result would otherwise run on from the last reply.
+pub(crate) fn set_result_apart() {
+    if io::stdout().is_terminal() && io::stderr().is_terminal() {
+        note("");
+    }
+}
+
 /// Writes a line to stderr. If that fails there is nowhere left to say so.
 pub(crate) fn note(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
