@@ -54,7 +54,7 @@ fn a_default_is_taken_whole_or_edited_in_part() {
 #[test]
 fn a_deadline_that_has_passed_takes_the_error_route() {
     let project = Project::of(
-        "nodes:\n  q: {ask: Sure?, timeout: 1s, on_error: {next: late}}\n  late: {text: '{{ q.error.kind }}'}",
+        "nodes:\n  q: {ask: Sure?, timeout: 3s, on_error: {next: late}}\n  late: {text: '{{ q.error.kind }}'}",
     );
     sleep_until(&project.sh(RUN).exits(3).json()["waiting"][0]["deadline"]);
     project.sh("answer r yes").exits(2).says("too late");

@@ -45,10 +45,10 @@ pub(super) async fn graph(run: &str, format: GraphFormat) -> Result<Exit, Error>
             (*mark, *starts) = (Mark::Unfinished, *starts + 1);
         }
         What::NodeFinished { visit, .. } => {
-            drop(trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Finished))
+            trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Finished);
         }
         What::NodeFailed { visit, .. } => {
-            drop(trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Failed))
+            trace.nodes.entry(visit.place).and_modify(|(mark, _)| *mark = Mark::Failed);
         }
         What::Routed { visit, route, on_error, .. } => drop(trace.routes.insert((visit.place, on_error, route))),
         _ => {}
