@@ -181,7 +181,7 @@ impl<'a> Reader<'a> {
         let at = span.range().end + gap;
         let Some(comment) = self.text.get(at..).and_then(|rest| rest.strip_prefix('#')) else { return };
         let fault = match comment.chars().next() {
-            Some(first) if first.is_ascii_digit() => Diagnostic::error,
+            Some(first) if first.is_ascii_digit() && may_be_prose => Diagnostic::error,
             Some(first) if first.is_alphabetic() && may_be_prose => Diagnostic::warning,
             _ => return,
         };

@@ -192,6 +192,10 @@ fn valid_files_get_no_diagnostic() {
         nodes("a: {next: b & c}\nb: {text: x}\nc: {text: y}") + "\noutputs: {both: '{{ b.text }}{{ c.text }}'}",
         // What may not have run, read with care.
         nodes(
+            "a: {text: '{% if b is defined %}{{ a.text }}{% endif %}', next: b}\nb: {text: x, next: [a if visits.b < 2, exit]}",
+        ),
+        "limits: {tokens: 32000 #16000\n  }\nnodes: {a: {text: x}}".to_owned(),
+        nodes(
             "a: {text: '{% if b is defined %}{{ b.text }}{% endif %}', next: b}\nb: {text: x, next: [a if visits.b < 2, exit]}",
         ),
         nodes(

@@ -3,28 +3,28 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod agents;
+#[cfg(unix)]
+mod crash;
 mod diagnostics;
 mod docs;
 mod expressions;
-mod graph;
-mod reading;
-mod real_model;
-mod state_graphs;
-mod support;
-mod testing;
-#[cfg(unix)]
-mod crash;
 mod fork;
+mod graph;
 mod limits;
 #[cfg(unix)]
 mod people;
+mod reading;
+mod real_model;
 #[cfg(unix)]
 mod resume;
 mod running;
 mod runs;
 mod secrets;
+mod state_graphs;
 #[cfg(unix)]
 mod store;
 mod support;
+mod support;
 #[cfg(unix)]
 mod terminal;
+mod testing;

@@ -62,6 +62,8 @@ pub(crate) struct Read {
     pub(crate) is_count: bool,
     /// It is only tested, or has a default.
     pub(crate) is_tested: bool,
+    /// The nodes that the same template tests for. Where one of them has run, so has all that dominates it.
+    pub(crate) tested_beside: Vec<usize>,
     pub(crate) spot: Spot,
 }
 

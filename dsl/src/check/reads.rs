@@ -73,6 +73,8 @@ pub(super) fn check(
             } else if !precedes && reader != flow.end() {
                 let (message, help) = never_before(graph, read.node, reader);
                 (Diagnostic::error, message, help)
+            } else if read.tested_beside.iter().any(|tested| flow.dominates(read.node, *tested)) {
+                continue;
             } else if history.is_in_doubt(read, reader) && !guards.prove(flow, read.node, reader, read.spot.span) {
                 let help =
                     format!("add `| default(…)`, or test it first with `{} is defined`", graph.nodes[read.node].name);

@@ -16,6 +16,9 @@ const GLOBAL_NAMES: [&str; 7] = ["input", "vars", "env", "secret", "run", "visit
 /// An `env` variable whose name ends so is treated as a secret, so that a slip does not store a key.
 const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"];
 
+/// How many of a template's tests are tried as the guard of each of its reads.
+const MOST_TESTS: usize = 16;
+
 /// How an expression's value is used.
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
@@ -104,6 +107,8 @@ impl Lowering<'_, '_> {
         let innermost = self.frames.len() - 1;
         for &(frame, at) in &resolving.reads {
             let read = &mut self.frames[frame].uses.reads[at];
+            let of_its_graph = resolving.tested.iter().filter(|tested| tested.up == innermost - frame);
+            read.tested_beside = of_its_graph.map(|tested| tested.at).take(MOST_TESTS).collect();
             read.is_tested |= resolving.tested.contains(&Place { up: innermost - frame, at: read.node });
         }
     }
@@ -264,7 +269,8 @@ impl Lowering<'_, '_> {
         }
         resolving.reads.push((level, uses.reads.len()));
         let is_tested = matches!(used, Use::Tested | Use::Defaulted);
-        uses.reads.push(Read { from: uses.position, node, is_count, is_tested, spot: resolving.spot(range) });
+        let spot = resolving.spot(range);
+        uses.reads.push(Read { from: uses.position, node, is_count, is_tested, tested_beside: Vec::new(), spot });
         Some(place)
     }
 

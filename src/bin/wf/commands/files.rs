@@ -18,6 +18,11 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
         diagnostics: Vec<Located<'a>>,
     }
 
+    // `wf validate *.yaml` brings the tests along, and those are for `wf test` to check.
+    let is_workflow = |file: &&PathBuf| {
+        files.len() == 1 || !file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(".test"))
+    };
+    let files: Vec<&PathBuf> = files.iter().filter(is_workflow).collect();
     let engine = place::plain_engine();
     let mut all: Vec<Compiled> = files.par_iter().map(|file| engine.compile(file, &Disk)).collect();
     // A file that several of them call has its faults once.
@@ -31,7 +36,7 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
     let errors: usize = all.iter().map(place::error_count).sum();
     if json {
         let mut diagnostics = Vec::new();
-        for (compiled, file) in all.iter().zip(files) {
+        for (compiled, file) in all.iter().zip(&files) {
             let located = compiled.diagnostics.iter().map(|diagnostic| diagnostic.locate(&compiled.sources));
             diagnostics.extend(
                 located.map(|found| Located { file: found.file.or_else(|| Some(file.display().to_string())), ..found }),
