@@ -24,7 +24,6 @@ mod state_graphs;
 #[cfg(unix)]
 mod store;
 mod support;
-mod support;
 #[cfg(unix)]
 mod terminal;
 mod testing;
