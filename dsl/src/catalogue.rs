@@ -1,5 +1,7 @@
 //! What the compiler is told of the node kinds and tools that others implement.
 
+use std::ops::Range;
+
 use crate::diagnostic::Diagnostic;
 use crate::document::Tree;
 use crate::types::Type;
@@ -55,6 +57,8 @@ pub enum Form {
     Text,
     /// Text, or `{file: PATH}`; or a list of those, which stays a list.
     Prompt,
+    /// Source code, or `{file: PATH}`; never a template. The function finds a fault in it: its place, and a message.
+    Code(fn(&str) -> Option<(Range<usize>, String)>),
     /// A template that percent-encodes what it puts after the host. The node gets `{text, trusted}`,
     /// where `trusted` says that the file, `env` or `secret` gave the host.
     Url,

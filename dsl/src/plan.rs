@@ -42,6 +42,7 @@ pub struct Workflow {
     pub graph: usize,
     pub limits: Limits,
     pub workspace: Option<Binding>,
+    pub sandbox: Option<Binding>,
     /// The checks that are turned off.
     pub(crate) allowed: Vec<Text>,
 }
@@ -74,6 +75,7 @@ pub struct Node {
     /// For each attempt.
     pub timeout_ms: Option<u64>,
     pub idempotent: bool,
+    pub sandbox: Option<Box<Binding>>,
     /// Left out of `path`.
     pub hidden: bool,
     /// Whether the node picks its route, and not the first guard that holds.

@@ -38,6 +38,10 @@ pub enum FailureKind {
     Steps,
     Tool,
     Http,
+    /// Code raised an exception, or ended with no result.
+    Code,
+    /// No sandbox could be had, or code or a program passed one of its caps.
+    Sandbox,
     /// A write was started, and how it ended is not known.
     InDoubt,
     /// A person stopped the call to add an instruction.

@@ -92,6 +92,7 @@ pub struct Context<'a> {
     pub now_ms: u64,
     /// What the nodes of this pass of the graph share: an object, in which a kind keeps a key of its own.
     pub shared: &'a mut Value,
+    pub(crate) sandbox: Result<Value, Failure>,
     pub(crate) asked: Asked,
 }
 
@@ -103,6 +104,11 @@ pub(crate) struct Asked {
 }
 
 impl Context<'_> {
+    /// The `sandbox` that holds for the node: a mapping, `false`, or null for the default.
+    pub fn sandbox(&self) -> Result<Value, Failure> {
+        self.sandbox.clone()
+    }
+
     /// No two open requests of one node may have the same tag and name.
     pub fn request(&mut self, tag: Tag, request: impl Into<Request>, on_failure: OnFailure) {
         self.asked.requests.push((tag, request.into(), on_failure));

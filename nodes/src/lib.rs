@@ -1,8 +1,10 @@
 //! The node kinds of `wf`, and the effects that they ask for: model calls, tools and HTTP.
 
+mod code;
 pub mod http;
 mod kinds;
 pub mod model;
+mod sandbox;
 pub mod settings;
 pub mod tools;
 mod web;
@@ -18,6 +20,8 @@ use crate::tools::{Tool, Toolbox};
 pub const MODEL_EFFECT: &str = "model";
 pub const TOOL_EFFECT: &str = "tool";
 pub const HTTP_EFFECT: &str = "http";
+pub const CODE_EFFECT: &str = "code";
+pub const SHELL_EFFECT: &str = "shell";
 
 /// Every built-in kind, tool and effect, and `more_tools`, which replace built-in ones of the same name.
 pub fn registry(settings: Arc<Settings>, more_tools: Vec<Arc<dyn Tool>>) -> Registry {
@@ -25,6 +29,8 @@ pub fn registry(settings: Arc<Settings>, more_tools: Vec<Arc<dyn Tool>>) -> Regi
     let mut registry = Registry::default();
     kinds::register(&mut registry, &toolbox);
     toolbox.signatures().for_each(|signature| registry.declare_tool(signature.clone()));
+    registry.add_effect(CODE_EFFECT, code::Code::new(settings.clone()));
+    registry.add_effect(SHELL_EFFECT, sandbox::Shell(settings.clone()));
     registry.add_effect(MODEL_EFFECT, model::Models::new(settings));
     registry.add_effect(TOOL_EFFECT, toolbox);
     registry.add_effect(HTTP_EFFECT, http::Http::default());

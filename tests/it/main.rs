@@ -23,6 +23,8 @@ mod secrets;
 mod state_graphs;
 #[cfg(unix)]
 mod store;
+mod code;
+mod sandbox;
 mod support;
 #[cfg(unix)]
 mod terminal;

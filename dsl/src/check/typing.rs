@@ -87,6 +87,9 @@ impl Typing<'_, '_> {
         (self.input, self.previous) = (workflow.inputs.as_type(), Type::Any);
         workspace.as_mut().map(|workspace| self.binding(workspace));
         self.plan.workflows[position].workspace = workspace;
+        let mut sandbox = self.plan.workflows[position].sandbox.take();
+        sandbox.as_mut().map(|sandbox| self.binding(sandbox));
+        self.plan.workflows[position].sandbox = sandbox;
         self.gives[position] = self.graph(graph, Type::Any, None);
     }
 
@@ -125,6 +128,7 @@ impl Typing<'_, '_> {
     }
 
     fn node(&mut self, graph: usize, at: usize, node: &mut Node) {
+        node.sandbox.as_mut().map(|sandbox| self.binding(sandbox));
         let mut gives = self.action(&mut node.action);
         if let Some(recovery) = &mut node.recovery {
             let error = Type::object([("error", Type::object([("kind", Type::String), ("message", Type::String)]))]);

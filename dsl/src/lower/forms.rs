@@ -1,5 +1,7 @@
 //! Lowers an argument by the form that its kind declares.
 
+use std::ops::Range;
+
 use super::Lowering;
 use crate::catalogue::{Form, Keys};
 use crate::document::{Entry, Shape, Tree};
@@ -24,6 +26,7 @@ impl Lowering<'_, '_> {
                 Shape::List(parts) => Binding::list(span, parts.iter().map(|part| self.prompt(part, name)).collect()),
                 _ => self.prompt(tree, name),
             },
+            Form::Code(fault) => self.code(tree, name, *fault),
             Form::Url => self.url(tree, name),
             Form::Schema => self.schema(tree),
             Form::Options => self.options(tree, name),
@@ -129,6 +132,23 @@ impl Lowering<'_, '_> {
             Some(text) => self.text(&text, name),
             None => Binding { span: tree.span, bound: Bound::Invalid },
         }
+    }
+
+    fn code(&mut self, tree: &Tree, name: &str, fault: fn(&str) -> Option<(Range<usize>, String)>) -> Binding {
+        let source = match tree.get("file") {
+            Some(named) => {
+                self.reject_unknown_keys(tree, &format!("`{name}`"), ["file"].into_iter());
+                self.prompt_file(named)
+            }
+            None => Some(tree.clone()),
+        };
+        let Some(source) = source else { return Binding { span: tree.span, bound: Bound::Invalid } };
+        if let Some(text) = source.as_str()
+            && let Some((part, message)) = fault(text)
+        {
+            self.error_within(source.span, text, part, message, "mend the code; it is never a template");
+        }
+        Binding::constant(tree.span, self.literal(&source, name, &Type::String))
     }
 
     fn url(&mut self, tree: &Tree, name: &str) -> Binding {

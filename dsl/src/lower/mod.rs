@@ -9,6 +9,7 @@ mod models;
 mod names;
 mod node;
 mod routes;
+mod sandbox;
 mod schemas;
 mod tools;
 mod workflow;

@@ -10,8 +10,20 @@ use crate::object;
 use crate::plan::{Action, Assignment, Merge, Node, Recovery, Retry};
 use crate::suggest::listed;
 
-const COMMON_KEYS: [&str; 11] =
-    ["description", "next", "timeout", "retry", "on_error", "idempotent", "each", "id", "position", "hidden", "help"];
+const COMMON_KEYS: [&str; 12] = [
+    "description",
+    "next",
+    "timeout",
+    "retry",
+    "on_error",
+    "idempotent",
+    "sandbox",
+    "each",
+    "id",
+    "position",
+    "hidden",
+    "help",
+];
 /// The kinds that shape the graph or its variables, and so belong to the language and not to the catalogue.
 const OWN_KINDS: [&str; 5] = ["assign", "merge", "loop", "batch", "workflow"];
 const DEFAULT_BACKOFF_MS: u64 = 1000;
@@ -48,6 +60,7 @@ impl Lowering<'_, '_> {
             retry: tree.get("retry").map(|retry| self.retry(retry)).unwrap_or_default(),
             timeout_ms: tree.get("timeout").and_then(|timeout| self.millis(timeout)),
             idempotent: self.flag(tree, "idempotent"),
+            sandbox: self.sandbox(tree).map(Box::new),
             ..Node::default()
         };
         let Some(Entry { key, value: arguments, .. }) = kind else { return node };

@@ -13,7 +13,7 @@ use crate::suggest::{nearest, suggest};
 use crate::types::Type;
 use crate::value::{Text, Value};
 
-pub(crate) const KEYS: [&str; 12] = [
+pub(crate) const KEYS: [&str; 13] = [
     "name",
     "description",
     "inputs",
@@ -23,6 +23,7 @@ pub(crate) const KEYS: [&str; 12] = [
     "outputs",
     "limits",
     "workspace",
+    "sandbox",
     "models",
     "tools",
     "allow",
@@ -58,6 +59,7 @@ impl Lowering<'_, '_> {
         // These are evaluated before any node or variable is there.
         self.frames.push(Frame::default());
         let workspace = document.get("workspace").map(|tree| self.form(tree, "workspace", &Form::Text));
+        self.plan.workflows[position].sandbox = self.sandbox(document);
         let vars = self.vars(part("vars"));
         self.check_models(part("models"));
         self.check_tool_options(part("tools"));

@@ -163,6 +163,7 @@ impl Stepper<'_> {
         step: impl FnOnce(&dyn AnyKind, &mut Context<'_>) -> T,
     ) -> (T, Asked) {
         let (node, now_ms) = (self.node(at), self.state.now_ms);
+        let sandbox = if node.has_effects { self.sandbox(at) } else { Ok(Value::Null) };
         let scope = &mut self.state.scopes[at.scope];
         let mut context = Context {
             plan: self.plan,
@@ -172,9 +173,21 @@ impl Stepper<'_> {
             workspace: &scope.workspace,
             now_ms,
             shared: &mut scope.shared,
+            sandbox,
             asked: Asked::default(),
         };
         (step(&*self.registry.kinds[kind], &mut context), context.asked)
+    }
+
+    /// The nearest that is written: on the node, on one around it, on its workflow, and then so for its caller.
+    fn sandbox(&self, at: At) -> Result<Value, Failure> {
+        let written = self.state.outwards(at).find_map(|at| {
+            let position = self.state.scopes[at.scope].graph;
+            let workflow = &self.plan.workflows[self.plan.graphs[position].workflow];
+            let of_workflow = workflow.sandbox.as_ref().filter(|_| workflow.graph == position);
+            Some(self.node(at).sandbox.as_deref().or(of_workflow)?.evaluate(&self.state.view(at)))
+        });
+        Ok(written.transpose()?.unwrap_or_default())
     }
 
     /// Acts on what a kind asked for in a step.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod ask;
+mod code;
 mod emit;
 mod fail;
 mod http;
@@ -9,6 +10,7 @@ mod json;
 mod llm;
 mod prompting;
 mod set;
+mod shell;
 mod text;
 mod tool;
 mod wait;
@@ -25,6 +27,8 @@ pub(crate) fn register(registry: &mut Registry, toolbox: &Toolbox) {
     registry.add_kind(set::Set);
     registry.add_kind(http::Http);
     registry.add_kind(tool::ToolKind(toolbox.clone()));
+    registry.add_kind(code::Code);
+    registry.add_kind(shell::Shell);
     registry.add_kind(ask::Ask);
     registry.add_kind(wait::Wait);
     registry.add_kind(emit::Emit);

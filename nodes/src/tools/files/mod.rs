@@ -8,7 +8,7 @@ mod grep;
 mod list;
 mod page;
 mod read;
-mod rules;
+pub(crate) mod rules;
 #[cfg(test)]
 mod tests;
 mod walk;

@@ -57,7 +57,7 @@ fn lower_name(path: &Path) -> String {
 }
 
 /// Judges the last part of `path`.
-pub(super) fn names_credentials(path: &Path) -> bool {
+pub(crate) fn names_credentials(path: &Path) -> bool {
     let (name, folder) = (lower_name(path), path.parent().map(lower_name).unwrap_or_default());
     let is_sample = [".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending));
     let is_public_key = name.starts_with("id_") && name.ends_with(".pub");
@@ -68,7 +68,7 @@ pub(super) fn names_credentials(path: &Path) -> bool {
 }
 
 /// A private key may have any name, but its first line gives it away.
-pub(super) fn starts_private_key(start: &[u8]) -> bool {
+pub(crate) fn starts_private_key(start: &[u8]) -> bool {
     let start = String::from_utf8_lossy(start);
     let first = start.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default();
     first.starts_with("-----BEGIN ") && first.contains("PRIVATE KEY")

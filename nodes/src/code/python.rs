@@ -1,0 +1,178 @@
+//! Python, in warm workers inside the sandbox. `worker.py` is the other side, and describes what they say.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::runtime::{Handle, Id};
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+use wf_dsl::{Value, object};
+use wf_engine::{Failure, FailureKind};
+
+use super::{MAX_RESULT_BYTES, failed, parse_result, result_too_large};
+use crate::sandbox::{Error, MAX_OUTPUT_BYTES, Pipes, Policy, Process};
+
+const WORKER: &str = include_str!("worker.py");
+const PYTHON: &str = "python3";
+/// After this a worker is replaced, so that its sandbox hides any files of keys that have appeared.
+const LIFETIME: Duration = Duration::from_secs(30);
+const KEPT_PRINTED_BYTES: usize = 2000;
+
+/// What calls must have in common to use the same workers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Needs {
+    policy: Policy,
+    writes: bool,
+    /// Loading it doubles the cost of each fork, so only code that mentions it pays.
+    asyncio: bool,
+    /// A worker's pipes belong to one runtime.
+    runtime: Id,
+}
+
+#[derive(Default)]
+struct Pool {
+    idle: Vec<Worker>,
+    /// The interpreter's own path. Going there through a version manager's shim takes longer than starting it.
+    interpreter: Arc<OnceCell<String>>,
+}
+
+#[derive(Default)]
+pub(super) struct Workers(Arc<DashMap<Needs, Pool>>);
+
+impl Workers {
+    pub(super) async fn call(&self, policy: Policy, request: &Value) -> Result<Value, Failure> {
+        let source = request.field("source");
+        let asyncio = source.to_text().contains("async");
+        let needs =
+            Needs { policy, writes: request.field("writes").is_true(), asyncio, runtime: Handle::current().id() };
+        let mut worker = match self.idle(&needs) {
+            Some(worker) => worker,
+            None => self.start(&needs).await?,
+        };
+        let line = object! {"source": source, "function": request.field("function"), "with": request.field("with")};
+        let (reply, is_clean) = worker.exchange(line.to_json() + "\n").await?;
+        if is_clean && worker.expires > Instant::now() {
+            self.0.entry(needs).or_default().idle.push(worker);
+        }
+        match reply.strip_prefix('=') {
+            Some(json) => parse_result(json),
+            None => Err(failed(reply.strip_prefix('!').unwrap_or(&reply))),
+        }
+    }
+
+    fn idle(&self, needs: &Needs) -> Option<Worker> {
+        std::iter::from_fn(|| self.0.get_mut(needs)?.idle.pop()).find(|worker| worker.process.is_current())
+    }
+
+    async fn start(&self, needs: &Needs) -> Result<Worker, Failure> {
+        let interpreter = self.0.entry(needs.clone()).or_default().interpreter.clone();
+        let mut first = None;
+        let find = async {
+            let (worker, path) = Worker::start(needs, PYTHON).await?;
+            first = Some(worker);
+            Ok::<_, Failure>(path)
+        };
+        let started = match interpreter.get_or_try_init(|| find).await {
+            Ok(path) => match first {
+                Some(worker) => Ok(worker),
+                None => Worker::start(needs, path).await.map(|(worker, _)| worker),
+            },
+            Err(failure) => Err(failure),
+        };
+        let pools = Arc::downgrade(&self.0);
+        tokio::spawn(async move {
+            tokio::time::sleep(LIFETIME).await;
+            let Some(pools) = pools.upgrade() else { return };
+            pools.retain(|_, pool| {
+                pool.idle.retain(|worker| worker.expires > Instant::now());
+                !pool.idle.is_empty()
+            });
+        });
+        started
+    }
+}
+
+struct Worker {
+    process: Process,
+    requests: ChildStdin,
+    replies: BufReader<ChildStdout>,
+    printed: ChildStderr,
+    expires: Instant,
+}
+
+impl Worker {
+    /// Also gives the path of its interpreter.
+    async fn start(needs: &Needs, program: &str) -> Result<(Worker, String), Failure> {
+        let flags = [needs.asyncio.then_some("asyncio"), needs.writes.then_some("writes")].into_iter().flatten();
+        let arguments = ["-X", "utf8", "-c", WORKER].into_iter().chain(flags).map(str::to_owned).collect();
+        let (process, Pipes { stdin, stdout, stderr }) = Process::start(&needs.policy, program, arguments).await?;
+        let (mut replies, mut printed, mut path) = (BufReader::new(stdout), stderr, String::new());
+        let mut tail = Vec::new();
+        tokio::select! {
+            error = drain(&mut printed, &mut tail) => return Err(error.into()),
+            read = replies.read_line(&mut path) => read.map_err(Error::from)?,
+        };
+        if path.is_empty() {
+            drop(process);
+            printed.take(KEPT_PRINTED_BYTES as u64).read_to_end(&mut tail).await.map_err(Error::from)?;
+            return Err(Failure::new(FailureKind::Settings, format!("`{program}` did not start{}", last_words(&tail))));
+        }
+        let worker = Worker { process, requests: stdin, replies, printed, expires: Instant::now() + LIFETIME };
+        Ok((worker, path.trim_end().to_owned()))
+    }
+
+    /// Gives the reply, and whether the worker can be used again.
+    async fn exchange(&mut self, request: String) -> Result<(String, bool), Failure> {
+        let (mut reply, mut ending, mut tail) = (Vec::new(), String::new(), Vec::new());
+        let talk = async {
+            self.requests.write_all(request.as_bytes()).await?;
+            (&mut self.replies).take(MAX_RESULT_BYTES as u64 + 2).read_until(0, &mut reply).await?;
+            (&mut self.replies).take(32).read_line(&mut ending).await
+        };
+        tokio::select! {
+            // What a call printed is read before its reply, and so is not left for the next.
+            biased;
+            error = self.process.excess() => return Err(error.into()),
+            error = drain(&mut self.printed, &mut tail) => return Err(error.into()),
+            talked = talk => talked.map_err(|error| failed(format!("Python ended before the call: {error}")))?,
+        };
+        if reply.pop_if(|last| *last == 0).is_none() && reply.len() > MAX_RESULT_BYTES {
+            return Err(result_too_large());
+        }
+        match ending.trim_end().split_once(' ') {
+            Some(("0", is_clean)) if !reply.is_empty() => {
+                Ok((String::from_utf8_lossy(&reply).into_owned(), is_clean == "1"))
+            }
+            Some((status, _)) => {
+                Err(failed(format!("Python ended with status {status} and no result{}", last_words(&tail))))
+            }
+            None => Err(failed(format!("Python ended with no result{}", last_words(&tail)))),
+        }
+    }
+}
+
+/// Reads what is printed, and keeps the end of it. It ends only if that is too much.
+async fn drain(printed: &mut ChildStderr, tail: &mut Vec<u8>) -> Error {
+    let mut total = 0;
+    while total <= MAX_OUTPUT_BYTES {
+        tail.drain(..tail.len().saturating_sub(KEPT_PRINTED_BYTES));
+        tail.reserve(8192);
+        match printed.read_buf(tail).await {
+            Ok(0) => std::future::pending().await,
+            Ok(count) => total += count,
+            Err(error) => return error.into(),
+        }
+    }
+    Error::Output(MAX_OUTPUT_BYTES >> 20)
+}
+
+fn last_words(tail: &[u8]) -> String {
+    let text = String::from_utf8_lossy(tail);
+    // The first line may have been cut, and with it a secret, which would then not be masked.
+    let whole =
+        if tail.len() < KEPT_PRINTED_BYTES { &text } else { text.split_once('\n').map_or("", |(_, rest)| rest) };
+    if whole.trim().is_empty() { String::new() } else { format!("; it printed: {}", whole.trim()) }
+}

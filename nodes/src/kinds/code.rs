@@ -1,0 +1,98 @@
+//! `code`: calls a function in Python or JavaScript, and gives the fields of what it returns.
+
+use serde::{Deserialize, Serialize};
+use wf_dsl::catalogue::{Form, Keys, Signature};
+use wf_dsl::{Diagnostic, Tree, Type, Value, schema};
+use wf_engine::{Context, Failure, FailureKind, Kind, OnFailure, Output, Start, Tag};
+
+use crate::code::{self, CodeCall, Language};
+
+pub(super) struct Code;
+
+/// What the result is held against.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Expected {
+    wrap: Value,
+    returns: Value,
+}
+
+impl Kind for Code {
+    type State = Expected;
+
+    fn signature(&self) -> Signature {
+        let keys = Keys::default()
+            .optional("python", Form::Code(|_| None))
+            .optional("javascript", Form::Code(code::javascript_fault))
+            .optional("with", Form::Value(Type::mapping()))
+            .optional("returns", Form::Schema)
+            .optional("writes", Form::Literal(Type::Bool))
+            .optional("wrap", Form::Literal(Type::String))
+            .optional("function", Form::Literal(Type::String))
+            .exactly_one(&["python", "javascript"]);
+        let gives = |given: &Type| {
+            given.field("returns").filter(|returns| returns.fields().is_some()).cloned().unwrap_or_else(Type::mapping)
+        };
+        Signature { check, ..Signature::with_effects("code", keys.into(), gives) }
+    }
+
+    fn start(&self, arguments: Value, context: &mut Context<'_>) -> Result<Start<Expected>, Failure> {
+        let (language, source) = match arguments.get("python") {
+            Some(source) => (Language::Python, source),
+            None => (Language::JavaScript, arguments.field("javascript")),
+        };
+        let call = CodeCall {
+            language,
+            source: source.to_text(),
+            function: arguments.get("function").map(Value::to_text),
+            with: arguments.field("with").clone(),
+            writes: arguments.field("writes").is_true(),
+        };
+        let request = call.request(context)?;
+        context.request(Tag::default(), request, OnFailure::Fail);
+        Ok(Start::Waiting(Expected {
+            wrap: arguments.field("wrap").clone(),
+            returns: arguments.field("returns").clone(),
+        }))
+    }
+
+    fn step(
+        &self,
+        Expected { wrap, returns }: &mut Expected,
+        _: Tag,
+        result: Result<Value, Failure>,
+        _: &mut Context<'_>,
+    ) -> Result<Option<Output>, Failure> {
+        let output = match (result?, wrap.as_str()) {
+            (object @ Value::Object(_), _) => object,
+            (other, Some(field)) => Value::object([(field, other)]).within_limits()?,
+            (other, None) => {
+                let returned = if other.is_null() { "nothing".to_owned() } else { other.preview() };
+                let message = format!(
+                    "the code returned {returned}, and not an object; \
+                     return one such as `{{\"value\": …}}`, or add `wrap: value`"
+                );
+                return Err(Failure::new(FailureKind::Value, message));
+            }
+        };
+        if !returns.is_null() {
+            schema::validate(returns, &output).map_err(|why| {
+                Failure::new(FailureKind::Schema, format!("what the code returned does not fit `returns`: {why}"))
+            })?;
+        }
+        Ok(Some(output.into()))
+    }
+}
+
+fn check(arguments: &Tree) -> Vec<Diagnostic> {
+    let mut faults = Vec::new();
+    if let (Some(function), Some(_)) = (arguments.entry("function"), arguments.get("javascript")) {
+        faults.push(Diagnostic::error(function.key_span, "`function` goes with `python`", "define `main(args)`"));
+    }
+    if let Some(returns) = arguments.get("returns")
+        && returns.as_str().is_some_and(|written| !written.trim_start().starts_with('{') && written != "any")
+    {
+        let help = "name its fields, as in `returns: {total: int}`";
+        faults.push(Diagnostic::error(returns.span, "`returns` must describe an object", help));
+    }
+    faults
+}

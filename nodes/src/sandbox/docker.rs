@@ -1,0 +1,45 @@
+//! The sandbox as a container. The workspace has the same path inside as outside.
+
+use std::path::Path;
+use std::process::Command;
+
+use rustix::process::{getgid, getuid};
+
+use super::Policy;
+use super::layout::Layout;
+use super::usage::MAX_PROCESSES;
+
+/// `docker run`, up to the program and the image. It has no `--rm`, with which podman loses the status.
+pub(super) fn command(policy: &Policy, layout: &Layout, name: &str, gpus: Option<&str>) -> Command {
+    let mut command = Command::new("docker");
+    command.args(["run", "--interactive", "--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges"]);
+    command.args(["--tmpfs=/tmp:exec,mode=1777", "--env=HOME=/tmp", "--log-driver=none"]);
+    command.arg(format!("--name={name}")).arg(format!("--user={}:{}", getuid().as_raw(), getgid().as_raw()));
+    // Docker counts threads too.
+    command.arg(format!("--pids-limit={}", MAX_PROCESSES * 4)).arg(format!("--memory={}m", policy.memory_mib));
+    command.arg("--workdir").arg(&layout.workspace);
+    command.args((!policy.network).then_some("--network=none")).args(gpus.map(|gpus| format!("--gpus={gpus}")));
+    let bind = |source: &Path, target: &Path, writes: bool| {
+        let access = if writes { "" } else { ",readonly" };
+        format!("--mount=type=bind,{},{}{access}", field("source", source), field("target", target))
+    };
+    command.arg(bind(&layout.workspace, &layout.workspace, policy.writes));
+    let outside = layout.read.iter().filter(|path| !path.starts_with(&layout.workspace));
+    command.args(outside.map(|path| bind(path, path, false)));
+    let blank = |path: &Path| if path.is_dir() { &layout.temp } else { Path::new("/dev/null") };
+    command.args(layout.hidden.iter().map(|path| bind(blank(path), path, false)));
+    for (name, value) in &policy.env {
+        // Any user can see a command's arguments, so a value goes by the environment unless it would steer `docker`.
+        if ["PATH", "HOME"].contains(&name.as_str()) || ["DOCKER_", "LD_"].iter().any(|start| name.starts_with(start)) {
+            command.arg(format!("--env={name}={value}"));
+        } else {
+            command.arg(format!("--env={name}")).env(name, value);
+        }
+    }
+    command
+}
+
+/// `--mount` is a line of CSV.
+fn field(name: &str, path: &Path) -> String {
+    format!("\"{name}={}\"", path.to_string_lossy().replace('"', "\"\""))
+}

@@ -1,0 +1,79 @@
+//! Which paths a sandboxed program sees. Every path here has its links worked out.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::toolchains::{self, SYSTEM, SYSTEM_KEYS, existing};
+use super::{Error, Policy, keys};
+
+#[derive(Default)]
+pub(super) struct Layout {
+    pub(super) workspace: PathBuf,
+    pub(super) read: Vec<PathBuf>,
+    /// The files of keys inside those two.
+    pub(super) hidden: Vec<PathBuf>,
+    pub(super) temp: PathBuf,
+    pub(super) system: Vec<PathBuf>,
+    pub(super) toolchains: Vec<PathBuf>,
+    /// What stays closed even if it lies in a folder of the system or of a toolchain, as `/usr/src/app` does.
+    pub(super) private: Vec<PathBuf>,
+    pub(super) home: Option<PathBuf>,
+    pub(super) store: Option<PathBuf>,
+    pub(super) marks: Marks,
+}
+
+impl Layout {
+    pub(super) fn of(policy: &Policy, workspace: PathBuf, temp: &Path) -> Result<Layout, Error> {
+        let real = |path: &PathBuf| fs::canonicalize(path).map_err(|source| Error::Read { path: path.clone(), source });
+        let store = env::var_os("WF_HOME").filter(|store| !store.is_empty()).map(PathBuf::from);
+        let store = existing(store.or_else(|| Some(dirs::data_local_dir()?.join("wf")))).next();
+        let home = existing(dirs::home_dir()).next();
+        let own = [&policy.folder, &workspace].into_iter().chain(&home).chain(&store);
+        let mut layout = Layout {
+            read: policy.read.iter().map(real).collect::<Result<_, _>>()?,
+            temp: fs::canonicalize(temp)?,
+            system: existing(SYSTEM).collect(),
+            toolchains: toolchains::find(home.as_deref(), &workspace),
+            private: existing(own).chain(existing(SYSTEM_KEYS)).collect(),
+            workspace,
+            home,
+            store,
+            ..Layout::default()
+        };
+        let settings = [".env", "wf.toml"].map(|name| layout.workspace.join(name));
+        for path in settings.into_iter().chain([layout.workspace.clone()]) {
+            layout.marks.add(path, false);
+        }
+        layout.hidden = keys::find(&layout)?;
+        layout.hidden.iter().for_each(|path| layout.marks.add(path.clone(), false));
+        Ok(layout)
+    }
+
+    /// What the workflow opens to the program.
+    pub(super) fn granted(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.workspace).chain(&self.read)
+    }
+}
+
+/// The files that a sandbox was built around. Once one is replaced, the sandbox is out of date.
+#[derive(Default)]
+pub(super) struct Marks(Vec<(PathBuf, bool, Mark)>);
+
+type Mark = Option<(u64, Option<(i64, i64)>)>;
+
+impl Marks {
+    pub(super) fn add(&mut self, path: PathBuf, with_contents: bool) {
+        let mark = mark(&path, with_contents);
+        self.0.push((path, with_contents, mark));
+    }
+
+    pub(super) fn hold(&self) -> bool {
+        self.0.iter().all(|(path, with_contents, before)| mark(path, *with_contents) == *before)
+    }
+}
+
+fn mark(path: &Path, with_contents: bool) -> Mark {
+    let file = path.metadata().ok()?;
+    Some((file.ino(), with_contents.then(|| (file.ctime(), file.ctime_nsec()))))
+}

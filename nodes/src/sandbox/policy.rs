@@ -1,0 +1,77 @@
+//! What a program may do, as its request says.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use wf_dsl::Value;
+use wf_engine::Setting;
+
+use crate::settings::Settings;
+
+const DEFAULT_MEMORY_MIB: u64 = 2048;
+/// A variable with one of these in its name is masked in results, as a `secret` is.
+const SECRET_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL"];
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Policy {
+    pub(super) mode: Mode,
+    /// The folder that the run was started in.
+    pub(super) folder: PathBuf,
+    pub(super) workspace: PathBuf,
+    pub(super) writes: bool,
+    pub(super) read: Vec<PathBuf>,
+    pub(super) network: bool,
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) memory_mib: u64,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Mode {
+    /// The operating system's own sandbox.
+    Native,
+    Docker {
+        image: String,
+        gpus: Option<String>,
+    },
+    Off,
+}
+
+impl Policy {
+    /// From the `sandbox`, `workspace` and `writes` of a request.
+    pub(crate) fn of(request: &Value, setting: &Setting, settings: &Settings) -> Policy {
+        let sandbox = request.field("sandbox");
+        let text = |value: &Value| value.to_text().to_string();
+        let mode = match sandbox.get("docker") {
+            Some(docker) => Mode::Docker { image: text(docker.field("image")), gpus: docker.get("gpus").map(text) },
+            None if sandbox.as_bool() == Some(false) => Mode::Off,
+            None => Mode::Native,
+        };
+        let place = |path: String| match (Path::new(&path).strip_prefix("~"), dirs::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => setting.folder.join(&path),
+        };
+        let inherited = |name: String| {
+            let value = settings.var(&name)?;
+            if SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word)) {
+                setting.secrets.hide(&value);
+            }
+            Some((name, value))
+        };
+        let named = sandbox.field("env").items().iter().map(text).filter_map(inherited);
+        let given = sandbox.field("env").fields().iter().map(|(name, value)| (name.to_string(), text(value)));
+        Policy {
+            mode,
+            folder: setting.folder.clone(),
+            workspace: setting.folder.join(text(request.field("workspace"))),
+            writes: request.field("writes").is_true(),
+            read: sandbox.field("read").items().iter().map(text).map(place).collect(),
+            network: sandbox.field("network").is_true(),
+            env: named.chain(given).collect(),
+            memory_mib: sandbox.field("memory").as_u64().unwrap_or(DEFAULT_MEMORY_MIB),
+        }
+    }
+
+    pub(crate) fn is_docker(&self) -> bool {
+        matches!(self.mode, Mode::Docker { .. })
+    }
+}
