@@ -147,5 +147,7 @@ fn a_shell_node_keeps_arguments_apart_and_gives_any_status() {
       stdin: fed"#;
     let done = Project::of(workflow).wf(&["run", "w.yaml", "--json"]).exits(0);
     assert_eq!(done.json()["output"], json!({"status": 3, "stdout": "a; b $HOME|1.10|2|fed", "stderr": "oh\n"}));
+    // `timeout` signals a process group of its own.
+    assert_eq!(output(json!({"shell": ["sh", "-c", "timeout 0.1 sleep 50; echo $?"]}))["stdout"], "124\n");
     fails(json!({"shell": ["no-such-program"]}), "settings", "cannot start `no-such-program`");
 }

@@ -151,7 +151,7 @@ def main(args):
     let node = |name, stay| json!({"python": leave, "writes": true, "with": {"name": name, "stay": stay}});
     let nodes = json!({
         "a": {"code": node("a", 0), "next": "b"},
-        "b": {"shell": ["sh", "-c", "sleep 600 & echo $! > b"], "next": "c"},
+        "b": {"shell": ["sh", "-c", "setsid sleep 600 & echo $! > b; sleep 0.1"], "next": "c"},
         "c": {"code": node("c", 600)},
     });
     let project = Project::of(&json!({"nodes": nodes}).to_string());
@@ -180,7 +180,7 @@ impl Drop for Stopped {
 #[test]
 #[ignore = "needs podman"]
 fn a_container_is_confined_and_removed() {
-    let project = Project::new().file(".env", "A=hush").file("a,\"b/id_rsa", "hush").file("plain", "seen\n");
+    let project = Project::new().file(".env", "A=hush").file("a b/id_rsa", "hush").file("plain", "seen\n");
     let limits = "[containers]\ndefault_ulimits = ['nofile=1024:1024', 'nproc=1024:1024']";
     project.write("../containers.conf", limits);
     let folder = project.path("..").canonicalize().unwrap();

@@ -21,6 +21,9 @@ pub(super) struct Layout {
     pub(super) home: Option<PathBuf>,
     pub(super) store: Option<PathBuf>,
     pub(super) marks: Marks,
+    /// On Linux, every process of the sandbox has this as its limit on file locks, which the kernel does not use.
+    /// It finds those that left the process group.
+    pub(super) tag: u64,
 }
 
 impl Layout {

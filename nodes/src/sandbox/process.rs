@@ -11,15 +11,19 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::layout::{Layout, Marks};
 use super::policy::Mode;
+use super::usage::Caps;
 use super::{Error, Policy, docker, environment, native_command, usage};
 
 /// Of each stream that a program prints to.
 pub(crate) const MAX_OUTPUT_BYTES: usize = 16 << 20;
 
 /// Reads the program's process group, and waits. Its input ends when `wf` does, however that happens.
-/// A second line says that `wf` has killed the group itself. `$1` is the private folder, and `$2` a container.
+/// A second line says that `wf` has killed the group itself. `$1` is the private folder, `$2` a container, and `$3` a tag.
 const JANITOR: &str = r#"
+last=
 read group && { read killed || kill -s KILL -- "-$group"; }
+tagged() { grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits | cut -d/ -f3; }
+while found=$(tagged "$3"); [ "$found" != "$last" ]; do kill -s KILL $found; last=$found; done
 [ -z "$2" ] || docker rm --force "$2" || { sleep 2; docker rm --force "$2"; }
 rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }
 "#;
@@ -29,7 +33,7 @@ pub(crate) struct Process {
     group: Pid,
     /// None once the group is killed.
     janitor: Option<PipeWriter>,
-    memory_mib: Option<u64>,
+    caps: Option<Caps>,
     marks: Marks,
 }
 
@@ -64,7 +68,7 @@ impl Process {
 
     /// Ends only if the processes use more than they may.
     pub(crate) fn excess(&self) -> impl Future<Output = Error> + use<> {
-        usage::excess(self.group, self.memory_mib)
+        usage::excess(self.group, self.caps)
     }
 
     /// Whether a sandbox built now would be the same, as far as a quick look can tell.
@@ -95,7 +99,7 @@ pub(crate) fn status_number(status: ExitStatus) -> i64 {
 struct Prepared {
     command: Command,
     janitor: PipeWriter,
-    memory_mib: Option<u64>,
+    caps: Option<Caps>,
     marks: Marks,
 }
 
@@ -106,7 +110,8 @@ impl Prepared {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let temp = tempfile::Builder::new().prefix("wf-").rand_bytes(12).permissions(private).tempdir()?;
         let container = temp.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let janitor = janitor(temp.path(), if policy.is_docker() { &container } else { "" })?;
+        let tag = fastrand::u64(1 << 40..1 << 62);
+        let janitor = janitor(temp.path(), if policy.is_docker() { &container } else { "" }, tag)?;
         let temp = temp.keep();
         let (mut command, marks) = match &policy.mode {
             Mode::Off => {
@@ -115,7 +120,7 @@ impl Prepared {
                 (command, Marks::default())
             }
             Mode::Native => {
-                let mut layout = Layout::of(policy, workspace.clone(), &temp)?;
+                let mut layout = Layout { tag, ..Layout::of(policy, workspace.clone(), &temp)? };
                 let mut command = native_command(&program, policy, &mut layout)?;
                 command.env_clear().envs(environment::variables(policy, &layout)).envs(&policy.env);
                 (command, layout.marks)
@@ -128,11 +133,12 @@ impl Prepared {
             }
         };
         command.current_dir(workspace);
-        Ok(Prepared { command, janitor, memory_mib: (policy.mode == Mode::Native).then_some(policy.memory_mib), marks })
+        let caps = (policy.mode == Mode::Native).then_some(Caps { tag, memory_mib: policy.memory_mib });
+        Ok(Prepared { command, janitor, caps, marks })
     }
 
     fn start(self, arguments: &[String]) -> Result<(Process, Pipes), Error> {
-        let Prepared { mut command, mut janitor, memory_mib, marks } = self;
+        let Prepared { mut command, mut janitor, caps, marks } = self;
         command.args(arguments).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let program = command.get_program().to_string_lossy().into_owned();
         let spawned = tokio::process::Command::from(command).kill_on_drop(true).spawn();
@@ -144,14 +150,14 @@ impl Prepared {
             return Err(io::Error::other("it has no pipes").into());
         };
         janitor.write_all(format!("{}\n", group.as_raw_nonzero()).as_bytes())?;
-        Ok((Process { child, group, janitor: Some(janitor), memory_mib, marks }, Pipes { stdin, stdout, stderr }))
+        Ok((Process { child, group, janitor: Some(janitor), caps, marks }, Pipes { stdin, stdout, stderr }))
     }
 }
 
-fn janitor(temp: &Path, container: &str) -> io::Result<PipeWriter> {
+fn janitor(temp: &Path, container: &str, tag: u64) -> io::Result<PipeWriter> {
     let (reader, writer) = io::pipe()?;
     let mut command = tokio::process::Command::new("/bin/sh");
-    command.args(["-c", JANITOR, "wf-janitor"]).arg(temp).arg(container).current_dir("/");
+    command.args(["-c", JANITOR, "wf-janitor"]).arg(temp).arg(container).arg(tag.to_string()).current_dir("/");
     if container.is_empty() {
         // `PATH` may lead into the workspace, where the program could leave an `rm` of its own.
         command.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin");

@@ -1,5 +1,6 @@
 //! The seccomp filters, for what Landlock does not confine on every kernel.
 
+use rustix::process::Resource;
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
@@ -26,8 +27,13 @@ pub(super) fn filters(network: bool, unix_is_confined: bool) -> Result<Vec<BpfPr
     // io_uring makes sockets without a call, and the kernel's keyring holds secrets.
     let always = [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
     refused.extend(always.map(|call| (call, Vec::new())));
-    // These succeed and do nothing, so no process leaves the group that is killed at the end.
-    let ignored = [libc::SYS_setsid, libc::SYS_setpgid].map(|call| (call, Vec::new()));
+    // Setting the limit that tags a process succeeds and does nothing.
+    let of_tag = |position| argument(position, Eq, Resource::Locks as i32);
+    let is_setting = SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?;
+    let ignored = [
+        (libc::SYS_setrlimit, vec![SeccompRule::new(vec![of_tag(0)?])?]),
+        (libc::SYS_prlimit64, vec![SeccompRule::new(vec![of_tag(1)?, is_setting])?]),
+    ];
     Ok(vec![filter(refused, libc::EACCES)?, filter(ignored.into(), 0)?])
 }
 

@@ -15,13 +15,14 @@ use std::sync::OnceLock;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change};
-use rustix::process::{chdir, getegid, geteuid, getpid, set_child_subreaper};
+use rustix::process::{Resource, Rlimit, chdir, getegid, geteuid, getpid, set_child_subreaper, setrlimit};
 use rustix::thread::{CapabilitySet, CapabilitySets, UnshareFlags, capabilities, set_capabilities, unshare_unsafe};
 use seccompiler::BpfProgram;
 
 use crate::sandbox::layout::Layout;
 
 pub(super) struct Confinement {
+    pub(super) tag: u64,
     pub(super) mounts: Option<Mounts>,
     pub(super) ruleset: OwnedFd,
     pub(super) filters: Vec<BpfProgram>,
@@ -37,6 +38,7 @@ impl Confinement {
         if let Some(mounts) = &self.mounts {
             mounts.enter()?;
         }
+        setrlimit(Resource::Locks, Rlimit { current: Some(self.tag), maximum: Some(self.tag) })?;
         // Orphans come to this process, which is how a Python worker knows that a call left some.
         set_child_subreaper(Some(getpid()))?;
         // Root keeps only the right to pass over a file's mode, for a workspace that another user owns.

@@ -1,4 +1,4 @@
-//! The sandbox on Linux. Landlock confines files, and seccomp closes the network and keeps children in their group.
+//! The sandbox on Linux. Landlock confines files, and seccomp closes the network.
 //! Where the system allows a mount namespace, files of keys are covered there, and Landlock need not go around them.
 
 mod calls;
@@ -19,6 +19,7 @@ pub(super) fn command(program: &str, policy: &Policy, layout: &mut Layout) -> Re
 
 fn confined(program: &str, policy: &Policy, layout: &mut Layout, can_mount: bool) -> Result<Command, Error> {
     let confinement = Confinement {
+        tag: layout.tag,
         mounts: can_mount.then(|| Mounts::new(layout, policy.writes)).transpose()?,
         ruleset: files::ruleset(layout, policy.writes, can_mount)?,
         filters: calls::filters(policy.network, files::confines_unix_sockets())
