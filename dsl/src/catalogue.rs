@@ -46,6 +46,9 @@ impl Signature {
     }
 }
 
+/// Finds a fault in source code: its place there, and a message.
+pub type FindFault = fn(&str) -> Option<(Range<usize>, String)>;
+
 /// How an argument is written, and what the node gets for it.
 #[derive(Debug, Clone)]
 pub enum Form {
@@ -57,8 +60,8 @@ pub enum Form {
     Text,
     /// Text, or `{file: PATH}`; or a list of those, which stays a list.
     Prompt,
-    /// Source code, or `{file: PATH}`; never a template. The function finds a fault in it: its place, and a message.
-    Code(fn(&str) -> Option<(Range<usize>, String)>),
+    /// Source code, or `{file: PATH}`; never a template.
+    Code(FindFault),
     /// A template that percent-encodes what it puts after the host. The node gets `{text, trusted}`,
     /// where `trusted` says that the file, `env` or `secret` gave the host.
     Url,

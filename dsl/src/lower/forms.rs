@@ -1,9 +1,7 @@
 //! Lowers an argument by the form that its kind declares.
 
-use std::ops::Range;
-
 use super::Lowering;
-use crate::catalogue::{Form, Keys};
+use crate::catalogue::{FindFault, Form, Keys};
 use crate::document::{Entry, Shape, Tree};
 use crate::expr::{Binding, Bound, Conversion};
 use crate::object;
@@ -134,7 +132,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn code(&mut self, tree: &Tree, name: &str, fault: fn(&str) -> Option<(Range<usize>, String)>) -> Binding {
+    fn code(&mut self, tree: &Tree, name: &str, fault: FindFault) -> Binding {
         let source = match tree.get("file") {
             Some(named) => {
                 self.reject_unknown_keys(tree, &format!("`{name}`"), ["file"].into_iter());
