@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod agents;
+mod code;
 #[cfg(unix)]
 mod crash;
 mod diagnostics;
@@ -19,12 +20,11 @@ mod real_model;
 mod resume;
 mod running;
 mod runs;
+mod sandbox;
 mod secrets;
 mod state_graphs;
 #[cfg(unix)]
 mod store;
-mod code;
-mod sandbox;
 mod support;
 #[cfg(unix)]
 mod terminal;

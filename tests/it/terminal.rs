@@ -28,7 +28,7 @@ fn it_shows_the_node_the_text_as_it_comes_and_a_closing_line() {
     terminal.wf.end().exits(0);
     let text = terminal.text();
     let widths = text.split(['\r', '\n']).filter(|line| line.contains('汉')).map(console::measure_text_width);
-    assert!(widths.max().unwrap() <= Terminal::COLUMNS.into(), "{text}");
+    assert!(widths.max().unwrap() <= usize::from(Terminal::COLUMNS), "{text}");
 }
 
 #[test]
