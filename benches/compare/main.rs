@@ -9,8 +9,8 @@ mod workloads;
 
 use measure::{Times, ours, peer, process};
 
-const BENCHMARKS: [(&str, fn()); 5] =
-    [("cycle", cycle), ("chain", chain), ("fanout", fanout), ("durable", durable), ("resume", resume)];
+const BENCHMARKS: [(&str, fn()); 6] =
+    [("cycle", cycle), ("chain", chain), ("fanout", fanout), ("durable", durable), ("resume", resume), ("code", code)];
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -29,7 +29,7 @@ fn shown(seconds: f64) -> String {
 }
 
 fn faster(measure: &str, ours: f64, rival: &str, theirs: f64) {
-    println!("| {measure} | {} | {rival}: {} | {:.0} times faster |", shown(ours), shown(theirs), theirs / ours);
+    println!("| {measure} | {} | {rival}: {} | {:.1} times faster |", shown(ours), shown(theirs), theirs / ours);
 }
 
 fn costs(measure: &str, ours: f64, base: &str, theirs: f64) {
@@ -71,4 +71,13 @@ fn durable() {
 fn resume() {
     let times = measure::once("resume", 100_000);
     costs("resuming a run of 100000 effects", times.engine_s, "running it", times.build_s);
+}
+
+fn code() {
+    for (language, size) in [("javascript", 10_000), ("python", 1_000)] {
+        let (workload, theirs) = (format!("fanout-{language}"), peer("langgraph", "fanout", size));
+        let rival = "LangGraph's fanout";
+        faster(&format!("{size} {language} items, engine"), ours(&workload, size).engine_s, rival, theirs.engine_s);
+        faster(&format!("{size} {language} items, whole process"), process(&workload, size), rival, theirs.process_s);
+    }
 }

@@ -117,6 +117,23 @@ def main(args):
 }
 
 #[test]
+fn python_that_is_not_forked_for_each_call_shares_no_state_either() {
+    for (marks, read) in [
+        ("seen.append(1)", "len(seen)"),
+        ("kept.append(1)", "len(kept)"),
+        ("json.dumps.loads = getattr(json.dumps, 'loads', 0) + 1", "json.dumps.loads"),
+        ("json.__dict__.setdefault('n', []).append(1)", "len(json.__dict__['n'])"),
+        ("vars(json).setdefault('n', []).append(1)", "len(vars(json)['n'])"),
+        ("sys.argv.append('n')", "sys.argv.count('n')"),
+    ] {
+        let mut node =
+            python(&format!("seen = []\nasync def main(args, kept=[]):\n  {marks}\n  return {{'n': {read}}}"));
+        node["each"] = json!({"over": [1, 2, 3], "concurrency": 1});
+        assert_eq!(output(node)["results"], json!([{"n": 1}, {"n": 1}, {"n": 1}]), "{marks}");
+    }
+}
+
+#[test]
 fn endless_loops_memory_hogs_and_floods_are_stopped() {
     for mut node in [
         python("def main(args):\n  while True: pass"),
