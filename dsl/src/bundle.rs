@@ -13,7 +13,12 @@ use crate::value::{Text, Value};
 pub struct Bundle {
     /// By path. The first is the one that was asked for.
     pub documents: IndexMap<String, Value>,
+    /// Prompts, scripts and manifests.
     pub prompts: IndexMap<String, Text>,
+    /// By a workflow's path: what the name of each plugin that it calls resolved to.
+    pub plugins: IndexMap<String, Value>,
+    /// By a workflow's path: the manifest's path of each script kind that it uses.
+    pub kinds: IndexMap<String, Value>,
 }
 
 impl Bundle {
@@ -26,6 +31,8 @@ impl Bundle {
         object! {
             "documents": Value::object(self.documents.iter().map(|(path, document)| (path.as_str(), document.clone()))),
             "prompts": Value::object(self.prompts.iter().map(|(path, text)| (path.as_str(), text.clone().into()))),
+            "plugins": Value::object(self.plugins.iter().map(|(path, plugins)| (path.as_str(), plugins.clone()))),
+            "kinds": Value::object(self.kinds.iter().map(|(path, kinds)| (path.as_str(), kinds.clone()))),
         }
     }
 
@@ -34,6 +41,8 @@ impl Bundle {
         Bundle {
             documents: by_path("documents").collect(),
             prompts: by_path("prompts").map(|(path, text)| (path, text.to_text())).collect(),
+            plugins: by_path("plugins").collect(),
+            kinds: by_path("kinds").collect(),
         }
     }
 
@@ -60,6 +69,10 @@ impl Files for Bundle {
 
     fn absolute(&self, path: &Path) -> PathBuf {
         path.to_owned()
+    }
+
+    fn stored(&self) -> Option<&Bundle> {
+        Some(self)
     }
 
     fn document(&self, path: &Path) -> Option<Value> {

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
 use crate::diagnostic::Diagnostic;
 use crate::document::Tree;
 use crate::types::Type;
@@ -12,6 +14,16 @@ pub struct Catalogue {
     /// A plan names a kind by its position here.
     pub kinds: Vec<Signature>,
     pub tools: Vec<ToolSignature>,
+    pub plugins: PluginSettings,
+}
+
+/// What `wf.toml` says of the tools that are not built in.
+#[derive(Debug, Clone, Default)]
+pub struct PluginSettings {
+    /// Each `[plugins.NAME]`, with no key in it, and with paths that do not depend on its folder.
+    pub bindings: IndexMap<String, Value>,
+    /// The `tools` of each `[mcp.NAME]`.
+    pub servers: IndexMap<String, Vec<String>>,
 }
 
 impl Catalogue {

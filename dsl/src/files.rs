@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
+use crate::bundle::Bundle;
 use crate::value::Value;
 
 /// The largest file that is read as a workflow or a prompt.
@@ -17,6 +18,11 @@ pub trait Files: Sync {
 
     /// `path` from the root, so that it means the same in any current folder.
     fn absolute(&self, path: &Path) -> PathBuf;
+
+    /// These files as a run keeps them, if that is what they are. Nothing is searched for then.
+    fn stored(&self) -> Option<&Bundle> {
+        None
+    }
 
     /// The Document at `path`, if it has been imported already.
     fn document(&self, _path: &Path) -> Option<Value> {

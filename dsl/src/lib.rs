@@ -35,7 +35,7 @@ pub use flow::Flow;
 pub use import::main_file;
 pub use inputs::{Input, InputError, Inputs};
 pub use limits::{LimitError, Limits};
-pub use lower::{EXIT_TOOL, TRANSITION_TOOL};
+pub use lower::{EXIT_TOOL, MissingPlugin, TRANSITION_TOOL};
 pub use plan::Plan;
 pub use source::{Source, Sources, Span};
 pub use types::{Fields, Mismatch, Type};

@@ -7,6 +7,7 @@ use crate::expr::{Binding, Condition, Place};
 use crate::flow::Flow;
 use crate::inputs::Inputs;
 use crate::limits::Limits;
+use crate::lower::MissingPlugin;
 use crate::source::Span;
 use crate::value::{Text, Value};
 
@@ -21,6 +22,8 @@ pub struct Plan {
     pub secrets: BTreeSet<Text>,
     /// The models that are known before the run: names, settings, and null for the default.
     pub models: Vec<Value>,
+    /// Each is an error.
+    pub missing_plugins: Vec<MissingPlugin>,
 }
 
 impl Plan {

@@ -37,7 +37,10 @@ fn value_after_name(text: &str, name_end: usize) -> Option<Range<usize>> {
     rest = SCHEMES.iter().find_map(|scheme| rest.strip_prefix(scheme)).unwrap_or(rest).trim_start();
     let value = word_at(text, text.len() - rest.len());
     let is_next_name = text[value.clone()].ends_with(':');
-    (!is_next_name && !rest.starts_with(['=', '<', '#', '['])).then_some(value)
+    let is_type = ["string", "number", "object", "list<"].iter().any(|name| {
+        rest.strip_prefix(name).is_some_and(|after| name.ends_with('<') || after.starts_with([',', '}', '?']))
+    });
+    (!is_next_name && !is_type && !rest.starts_with(['=', '<', '#', '['])).then_some(value)
 }
 
 fn word_at(text: &str, start: usize) -> Range<usize> {

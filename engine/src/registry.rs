@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use wf_dsl::Plan;
-use wf_dsl::catalogue::{Catalogue, ToolSignature};
+use wf_dsl::catalogue::{Catalogue, PluginSettings, ToolSignature};
 
 use crate::effect::Effect;
 use crate::kind::{AnyKind, Kind};
@@ -36,6 +36,10 @@ impl Registry {
     /// Tells the compiler of a tool. Calling it is up to the kinds.
     pub fn declare_tool(&mut self, tool: ToolSignature) {
         self.catalogue.tools.push(tool);
+    }
+
+    pub fn declare_plugins(&mut self, plugins: PluginSettings) {
+        self.catalogue.plugins = plugins;
     }
 
     pub fn catalogue(&self) -> &Catalogue {

@@ -3,7 +3,9 @@
 mod code;
 pub mod http;
 mod kinds;
+mod mcp;
 pub mod model;
+mod plugins;
 mod sandbox;
 pub mod settings;
 pub mod tools;
@@ -19,14 +21,20 @@ use crate::tools::{Tool, Toolbox};
 // The names of the effects. They are part of each address in a journal, and so never change.
 pub const MODEL_EFFECT: &str = "model";
 pub const TOOL_EFFECT: &str = "tool";
+/// Asks MCP servers what their tools take. A call of one is a `tool`.
+pub const MCP_EFFECT: &str = "mcp";
 pub const HTTP_EFFECT: &str = "http";
 pub const CODE_EFFECT: &str = "code";
 pub const SHELL_EFFECT: &str = "shell";
 
 /// Every built-in kind, tool and effect, and `more_tools`, which replace built-in ones of the same name.
 pub fn registry(settings: Arc<Settings>, more_tools: Vec<Arc<dyn Tool>>) -> Registry {
-    let toolbox: Toolbox = tools::files::tools().into_iter().chain(more_tools).collect();
+    let servers = mcp::Servers::new(settings.clone());
+    let all_tools = tools::files::tools().into_iter().chain(tools::basic::tools()).chain(more_tools);
+    let toolbox = Toolbox::new(all_tools, plugins::Plugins::new(settings.clone(), servers.clone()));
     let mut registry = Registry::default();
+    registry.declare_plugins(settings.plugins());
+    registry.add_effect(MCP_EFFECT, servers);
     kinds::register(&mut registry, &toolbox);
     toolbox.signatures().for_each(|signature| registry.declare_tool(signature.clone()));
     registry.add_effect(CODE_EFFECT, code::Code::new(settings.clone()));

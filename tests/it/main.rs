@@ -26,6 +26,7 @@ mod state_graphs;
 #[cfg(unix)]
 mod store;
 mod support;
+mod support;
 #[cfg(unix)]
 mod terminal;
 mod testing;

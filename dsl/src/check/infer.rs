@@ -47,8 +47,8 @@ impl Typing<'_, '_> {
                     .fold(Type::Any, |_, piece| self.infer(&mut piece.expr, Written { span, source: &source }));
                 if matches!(template.layout, Layout::Lone) { last } else { Type::String }
             }
-            Bound::Converted(Conversion::Arguments(tool, wanted), with) => {
-                self.arguments(with, wanted, &format!("the tool `{tool}`"), "argument");
+            Bound::Converted(Conversion::Arguments(callee, wanted), with) => {
+                self.arguments(with, wanted, callee, "argument");
                 Type::Any
             }
             Bound::Converted(conversion, inner) => match (conversion, self.binding(inner)) {
@@ -74,6 +74,7 @@ impl Typing<'_, '_> {
             }
             _ => with.span,
         };
+        let key = callee.strip_prefix("the kind ").map_or("with", |kind| kind.trim_matches('`'));
         let mut misspelt = Vec::new();
         for (name, given) in &given.known {
             match wanted.known.get(name) {
@@ -99,7 +100,7 @@ impl Typing<'_, '_> {
         {
             if !given.open && !given.known.contains_key(name) {
                 let message = format!("{callee} needs the {noun} `{name}` ({wanted})");
-                self.diagnostics.push(Diagnostic::error(with.span, message, format!("add it: `with: {{{name}: …}}`")));
+                self.diagnostics.push(Diagnostic::error(with.span, message, format!("add it: `{key}: {{{name}: …}}`")));
             }
         }
     }

@@ -33,7 +33,7 @@ pub(crate) enum Conversion {
     Text,
     /// The argument of this name must have this type.
     Typed(Text, Type),
-    /// The arguments of the tool of this name, which takes these and no others.
+    /// The arguments of what this names, such as "the tool `add`", which takes these and no others.
     Arguments(Text, Type),
     Millis,
     /// Of `[name, table]`: the table's entry of that name, or else the name.

@@ -74,7 +74,12 @@ impl Lowering<'_, '_> {
     /// The text of the prompt file that `named` names, as a scalar that points into that file.
     pub(super) fn prompt_file(&mut self, named: &Tree) -> Option<Tree> {
         let path = beside(self.path(), named.to_value().to_string());
-        let span = self.reader.text(&path, named.span)?;
+        self.kept_file(&path, named.span)
+    }
+
+    /// The text of a file, which goes into the bundle.
+    pub(super) fn kept_file(&mut self, path: &Path, named_at: Span) -> Option<Tree> {
+        let span = self.reader.text(path, named_at)?;
         let text = Text::from(self.reader.sources.text(span)?);
         self.bundle.prompts.insert(path.to_string_lossy().into_owned(), text.clone());
         Some(Tree::of(span, text))

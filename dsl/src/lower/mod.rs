@@ -8,9 +8,11 @@ mod library;
 mod models;
 mod names;
 mod node;
+mod plugins;
 mod routes;
 mod sandbox;
 mod schemas;
+mod script_kinds;
 mod tools;
 mod workflow;
 
@@ -28,6 +30,7 @@ use crate::suggest::{is_affordable, nearest, suggest};
 use crate::syntax::{SyntaxError, is_name};
 use crate::value::{Text, Value};
 pub(crate) use graph::RESERVED;
+pub use plugins::MissingPlugin;
 pub use tools::{EXIT_TOOL, TRANSITION_TOOL};
 pub(crate) use workflow::KEYS as WORKFLOW_KEYS;
 
@@ -76,6 +79,8 @@ struct Current {
     tools: Tree,
     /// The names of the variables that some node assigns.
     assigned: HashSet<Text>,
+    plugins: plugins::Known,
+    script_kinds: script_kinds::Known,
 }
 
 /// The names that one graph brings.
@@ -142,7 +147,7 @@ impl Lowering<'_, '_> {
         tree.entries()
     }
 
-    fn reject_unknown_keys(&mut self, tree: &Tree, place: &str, known: impl Iterator<Item = &'static str> + Clone) {
+    fn reject_unknown_keys<'k>(&mut self, tree: &Tree, place: &str, known: impl Iterator<Item = &'k str> + Clone) {
         for entry in tree.entries().iter().filter(|entry| !known.clone().any(|key| *key == *entry.key)) {
             let is_route = |key: &str| matches!(key, "next" | "on_error" | "start");
             let help = match &*entry.key {

@@ -39,7 +39,7 @@ impl Lowering<'_, '_> {
             None => self.worker(entry, kind),
         };
         node.span = *key_span;
-        node.description = self.plain_text(tree, "description").unwrap_or_default();
+        node.description = self.plain_text(tree, "description").unwrap_or(node.description);
         node.hidden = self.flag(tree, "hidden");
         node.routes = tree.get("next").map(|next| self.routes(at, next, &mut node)).unwrap_or_default();
         if node.routes.is_empty() {
@@ -63,20 +63,25 @@ impl Lowering<'_, '_> {
             sandbox: self.sandbox(tree).map(Box::new),
             ..Node::default()
         };
-        let Some(Entry { key, value: arguments, .. }) = kind else { return node };
+        let Some(kind @ Entry { key, value: arguments, .. }) = kind else { return node };
         node.action = match &**key {
             "assign" => Action::Assign(self.assignments(arguments)),
             "merge" => Action::Merge(self.merge(arguments).into()),
             "loop" => Action::Loop(self.repeat(arguments).into()),
             "batch" => Action::Batch(self.batch(arguments).into()),
             "workflow" => self.call(arguments),
-            _ => self.of_catalogue(key, arguments, &mut node),
+            _ => self.of_catalogue(kind, &mut node),
         };
         node
     }
 
     fn kind_entry<'t>(&mut self, Entry { key: name, value: tree, .. }: &'t Entry) -> Option<&'t Entry> {
-        let kinds = self.reader.catalogue.kinds.iter().map(|kind| kind.name).chain(OWN_KINDS);
+        let built_in = self.reader.catalogue.kinds.iter().map(|kind| kind.name).chain(OWN_KINDS);
+        let is_built_in = |key: &str| built_in.clone().chain(COMMON_KEYS).any(|known| known == key);
+        let needs_more = !tree.entries().iter().all(|entry| is_built_in(&entry.key));
+        let scripted = if needs_more { self.script_kinds() } else { Default::default() };
+        let scripted = scripted.iter().map(|(kind, _)| &**kind).filter(|kind| !is_built_in(kind));
+        let kinds = built_in.clone().map(|kind| -> &str { kind }).chain(scripted);
         let mut written = tree.entries().iter().filter(|entry| kinds.clone().any(|kind| *kind == *entry.key));
         let first = written.next();
         for (first, second) in first.into_iter().cycle().zip(written) {
@@ -105,10 +110,11 @@ impl Lowering<'_, '_> {
         first
     }
 
-    fn of_catalogue(&mut self, name: &str, arguments: &Tree, node: &mut Node) -> Action {
+    fn of_catalogue(&mut self, entry: &Entry, node: &mut Node) -> Action {
+        let (name, arguments) = (&*entry.key, &entry.value);
         let catalogue = self.reader.catalogue;
         let Some((kind, signature)) = catalogue.kinds.iter().enumerate().find(|(_, kind)| kind.name == name) else {
-            return Action::Route;
+            return self.of_script(entry, node);
         };
         self.reader.diagnostics.extend((signature.check)(arguments));
         if signature.takes.has_key("model") && arguments.get("model").is_none() {

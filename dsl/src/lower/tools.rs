@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Lowering;
+use super::plugins::Broken;
 use crate::catalogue::ToolSignature;
 use crate::document::{Entry, Shape, Tree};
 use crate::expr::{Binding, Bound, Conversion};
@@ -29,6 +30,15 @@ pub(super) fn lists(arguments: &Tree, name: &str) -> bool {
         .is_some_and(|tools| tools.one_or_many().iter().any(|tool| name_of(tool).as_str() == Some(name)))
 }
 
+fn respell(with: &mut Tree, signature: &ToolSignature) {
+    let Shape::Map(entries) = &mut with.shape else { return };
+    for entry in entries {
+        if let Some((_, ours)) = signature.spellings.iter().find(|(other, _)| **other == *entry.key) {
+            entry.key = (*ours).into();
+        }
+    }
+}
+
 impl<'a> Lowering<'_, 'a> {
     pub(super) fn check_tool_options(&mut self, tools: &Tree) {
         for entry in self.mapping(tools, "tools", "tools: {read_file: {ignore: [notes.md]}}") {
@@ -50,6 +60,11 @@ impl<'a> Lowering<'_, 'a> {
             if !seen.insert(Text::from(name)) {
                 self.error(named.span, format!("`{name}` is listed twice"), "remove one");
             }
+            if let Some(plugin) = self.plugin(name, named.span).ok()? {
+                self.reject_unknown_keys(tool, &format!("`{name}`"), ["name"].into_iter());
+                let name = ("name".into(), Binding::constant(named.span, name));
+                return Some(Binding::object(tool.span, vec![name, plugin.field]));
+            }
             if let Some(workflow) =
                 name.strip_prefix(WORKFLOW_PREFIX).filter(|_| self.reader.catalogue.tool(name).is_none())
             {
@@ -57,7 +72,7 @@ impl<'a> Lowering<'_, 'a> {
                 let workflow = self.workflow_named(workflow, named.span)?;
                 return Some(Binding::constant(tool.span, object! {"name": name, "workflow": workflow}));
             }
-            let signature = self.signature(name, named.span)?;
+            let signature = self.built_in(name, named.span, None)?;
             let options = self.tool_options(signature, tool);
             Some(Binding::object(
                 tool.span,
@@ -78,24 +93,25 @@ impl<'a> Lowering<'_, 'a> {
         if [TRANSITION_TOOL, EXIT_TOOL].contains(&name) {
             self.error(named.span, format!("only an agent can call `{name}`"), "route with `next`");
         }
-        let Some(signature) = self.signature(name, named.span) else { return invalid };
         let mut with = tree.get("with").cloned().unwrap_or_else(|| Tree::map(tree.span, []));
-        if let Shape::Map(entries) = &mut with.shape {
-            for entry in entries {
-                if let Some((_, ours)) = signature.spellings.iter().find(|(other, _)| **other == *entry.key) {
-                    entry.key = (*ours).into();
-                }
-            }
-        }
-        let with =
-            self.fields(&with).converted(Conversion::Arguments(name.into(), schema::to_type(&signature.parameters)));
-        let options = self.tool_options(signature, &Tree::default());
+        let supplied = match self.plugin(name, named.span) {
+            Ok(Some(plugin)) => Some((plugin.field, plugin.takes)),
+            Ok(None) => self.built_in(name, named.span, Some(&with)).map(|signature| {
+                respell(&mut with, signature);
+                let options = self.tool_options(signature, &Tree::default());
+                (("options".into(), options), schema::to_type(&signature.parameters))
+            }),
+            Err(Broken) => None,
+        };
+        let with = self.fields(&with);
+        let Some((supplier, takes)) = supplied else { return invalid };
+        let checked = Conversion::Arguments(format!("the tool `{name}`").into(), self.checked_arguments(name, takes));
         Binding::object(
             tree.span,
             vec![
                 ("name".into(), Binding::constant(named.span, name)),
-                ("options".into(), options),
-                ("with".into(), with),
+                supplier,
+                ("with".into(), with.converted(checked)),
             ],
         )
     }
@@ -107,6 +123,14 @@ impl<'a> Lowering<'_, 'a> {
         let entries: Vec<Entry> =
             tool.entries().iter().filter(|entry| &*entry.key != "name").chain(inherited).cloned().collect();
         self.keys(&Tree::map(tool.span, entries), &signature.name, &signature.options)
+    }
+
+    fn built_in(&mut self, name: &str, span: Span, with: Option<&Tree>) -> Option<&'a ToolSignature> {
+        let found = self.reader.catalogue.tool(name);
+        if found.is_none() {
+            self.missing_tool(name, span, with);
+        }
+        found
     }
 
     fn signature(&mut self, name: &str, span: Span) -> Option<&'a ToolSignature> {

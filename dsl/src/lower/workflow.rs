@@ -13,7 +13,7 @@ use crate::suggest::{nearest, suggest};
 use crate::types::Type;
 use crate::value::{Text, Value};
 
-pub(crate) const KEYS: [&str; 13] = [
+pub(crate) const KEYS: [&str; 14] = [
     "name",
     "description",
     "inputs",
@@ -26,6 +26,7 @@ pub(crate) const KEYS: [&str; 13] = [
     "sandbox",
     "models",
     "tools",
+    "plugins",
     "allow",
 ];
 const INPUT_KEYS: [&str; 3] = ["type", "default", "description"];
@@ -42,7 +43,7 @@ impl Lowering<'_, '_> {
             workflow: position,
             models: part("models").clone(),
             tools: part("tools").clone(),
-            assigned: HashSet::new(),
+            ..Current::default()
         };
         assigned_names(part("nodes"), &mut self.current.assigned);
         self.reject_unknown_keys(document, "a workflow", KEYS.into_iter());
@@ -62,6 +63,7 @@ impl Lowering<'_, '_> {
         self.plan.workflows[position].sandbox = self.sandbox(document);
         let vars = self.vars(part("vars"));
         self.check_models(part("models"));
+        self.declare_plugins(part("plugins"));
         self.check_tool_options(part("tools"));
         self.frames.pop();
 
@@ -75,7 +77,7 @@ impl Lowering<'_, '_> {
         (workflow.graph, workflow.workspace, workflow.allowed) = (graph, workspace, allowed);
     }
 
-    fn input(&mut self, Entry { key, value: tree, .. }: &Entry) -> Input {
+    pub(super) fn input(&mut self, Entry { key, value: tree, .. }: &Entry) -> Input {
         // `{city: string}` is a type, written without its quotes.
         let is_described = tree.entry("type").or(tree.entry("default")).is_some()
             || tree.entries().len() == 1 && tree.entry("description").is_some();

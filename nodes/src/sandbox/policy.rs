@@ -34,6 +34,8 @@ pub(super) enum Mode {
         gpus: Option<String>,
     },
     Off,
+    /// No sandbox, but no environment other than `env` either.
+    Unconfined,
 }
 
 impl Policy {
@@ -68,6 +70,20 @@ impl Policy {
             network: sandbox.field("network").is_true(),
             env: named.chain(given).collect(),
             memory_mib: sandbox.field("memory").as_u64().unwrap_or(DEFAULT_MEMORY_MIB),
+        }
+    }
+
+    /// For a program that the user's settings name, which is trusted as they are.
+    pub(crate) fn unconfined(folder: &Path, env: BTreeMap<String, String>) -> Policy {
+        Policy {
+            mode: Mode::Unconfined,
+            folder: folder.to_owned(),
+            workspace: folder.to_owned(),
+            writes: true,
+            read: Vec::new(),
+            network: true,
+            env,
+            memory_mib: DEFAULT_MEMORY_MIB,
         }
     }
 

@@ -119,6 +119,11 @@ impl Prepared {
                 command.env("TMPDIR", temp);
                 (command, Marks::default())
             }
+            Mode::Unconfined => {
+                let mut command = Command::new(program);
+                command.env_clear().envs(&policy.env);
+                (command, Marks::default())
+            }
             Mode::Native => {
                 let mut layout = Layout { tag, ..Layout::of(policy, workspace.clone(), &temp)? };
                 let mut command = native_command(&program, policy, &mut layout)?;

@@ -11,15 +11,18 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use indexmap::IndexMap;
+use wf_dsl::catalogue::PluginSettings;
 use wf_dsl::files::{Disk, Files};
 
-pub(crate) use model::{Key, ModelSettings};
+use crate::mcp::settings::ServerSettings;
+use crate::plugins::settings::Binding;
+pub(crate) use model::{Key, ModelSettings, only_keys, table, text};
 
 #[derive(Default)]
 pub struct Settings {
     /// The environment, then each `.env`. The first to give a name a value wins.
     variables: Vec<HashMap<String, String>>,
-    /// Each `wf.toml`. The first to set the default model, or to define a model, wins.
+    /// Each `wf.toml`. The first to set the default model, or to define a model, a plugin or a server, wins.
     files: Vec<TomlFile>,
 }
 
@@ -27,6 +30,9 @@ pub struct Settings {
 struct TomlFile {
     model: Option<String>,
     models: IndexMap<String, ModelSettings>,
+    plugins: IndexMap<String, Binding>,
+    servers: IndexMap<String, ServerSettings>,
+    folder: PathBuf,
 }
 
 /// No message holds a value from the file, which may be a key.
@@ -75,7 +81,8 @@ impl Settings {
         for folder in folders {
             let variables = read(folder.join(".env"), |text| dotenv::parse(text, |name| settings.var(name)))?;
             settings.variables.extend(variables);
-            settings.files.extend(read(folder.join("wf.toml"), toml_file::parse)?);
+            let file = read(folder.join("wf.toml"), toml_file::parse)?;
+            settings.files.extend(file.map(|file| TomlFile { folder: folder.to_path_buf(), ..file }));
         }
         Ok(settings)
     }
@@ -110,6 +117,26 @@ impl Settings {
         self.files.iter().find_map(|file| file.models.get(name))
     }
 
+    pub(crate) fn plugins(&self) -> PluginSettings {
+        let mut plugins = PluginSettings::default();
+        for TomlFile { plugins: bindings, servers, folder, .. } in self.files.iter().rev() {
+            plugins.bindings.extend(bindings.iter().map(|(name, binding)| (name.clone(), binding.settings(folder))));
+            plugins.servers.extend(servers.iter().map(|(name, server)| (name.clone(), server.tools.clone())));
+        }
+        plugins
+    }
+
+    /// With the folder of its `wf.toml`.
+    pub(crate) fn server(&self, name: &str) -> Option<(&ServerSettings, &Path)> {
+        self.files.iter().find_map(|file| Some((file.servers.get(name)?, &*file.folder)))
+    }
+
+    /// A key that is written out in a plugin's binding, by the name of the secret that stands for it.
+    fn plugin_key(&self, secret: &str) -> Option<String> {
+        let mut keys = self.files.iter().flat_map(|file| file.plugins.values()).flat_map(|binding| &binding.keys);
+        keys.find(|(name, _)| name == secret).map(|(_, key)| key.clone())
+    }
+
     pub(crate) fn model_names(&self) -> impl Iterator<Item = &str> {
         self.files.iter().flat_map(|file| file.models.keys()).map(String::as_str)
     }
@@ -141,7 +168,7 @@ fn read<T>(path: PathBuf, parse: impl FnOnce(&str) -> Result<T, Flaw>) -> Result
 
 impl wf_engine::Environment for Settings {
     fn variable(&self, name: &str) -> Option<String> {
-        self.var(name)
+        self.var(name).or_else(|| self.plugin_key(name))
     }
 
     fn keys(&self) -> Vec<String> {

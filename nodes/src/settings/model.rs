@@ -69,12 +69,12 @@ impl ModelSettings {
 }
 
 impl Flaw {
-    pub(super) fn at(span: Span, message: impl Into<String>) -> Flaw {
+    pub(crate) fn at(span: Span, message: impl Into<String>) -> Flaw {
         Flaw { offset: span.range().start, message: message.into() }
     }
 }
 
-pub(super) fn only_keys(tree: &Tree, known: &[&str]) -> Result<(), Flaw> {
+pub(crate) fn only_keys(tree: &Tree, known: &[&str]) -> Result<(), Flaw> {
     let unknown = tree.entries().iter().filter(|entry| !known.contains(&&*entry.key));
     unknown.min_by_key(|entry| entry.key_span).map_or(Ok(()), |entry| {
         Err(Flaw::at(entry.key_span, format!("unknown key `{}`; {}", entry.key, suggest(&entry.key, "keys", known))))
@@ -82,13 +82,13 @@ pub(super) fn only_keys(tree: &Tree, known: &[&str]) -> Result<(), Flaw> {
 }
 
 /// Blank text counts as absent.
-pub(super) fn text(tree: &Tree, key: &str) -> Result<Option<String>, Flaw> {
+pub(crate) fn text(tree: &Tree, key: &str) -> Result<Option<String>, Flaw> {
     let Some(value) = tree.get(key) else { return Ok(None) };
     let text = value.as_str().ok_or_else(|| Flaw::at(value.span, format!("`{key}` must be text, in quotes")))?;
     Ok(Some(text.trim().to_owned()).filter(|text| !text.is_empty()))
 }
 
-pub(super) fn table<'a>(tree: &'a Tree, key: &str) -> Result<Option<&'a Tree>, Flaw> {
+pub(crate) fn table<'a>(tree: &'a Tree, key: &str) -> Result<Option<&'a Tree>, Flaw> {
     match tree.get(key) {
         Some(value) if !value.is_map() => Err(Flaw::at(value.span, format!("`{key}` must be a table, `{{ … }}`"))),
         table => Ok(table),

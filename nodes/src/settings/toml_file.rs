@@ -6,6 +6,8 @@ use wf_dsl::{Entry, Span, Tree, Value};
 
 use super::model::{ModelSettings, only_keys, table, text};
 use super::{Flaw, TomlFile};
+use crate::mcp::settings::ServerSettings;
+use crate::plugins::settings::Binding;
 
 pub(super) fn parse(source: &str) -> Result<TomlFile, Flaw> {
     let document = DeTable::parse(source).map_err(|error| Flaw {
@@ -13,7 +15,7 @@ pub(super) fn parse(source: &str) -> Result<TomlFile, Flaw> {
         message: format!("this is not valid TOML: {}", error.message()),
     })?;
     let document = Tree::map(Span::default(), entries(document.get_ref())?);
-    only_keys(&document, &["model", "models"])?;
+    only_keys(&document, &["model", "models", "plugins", "mcp"])?;
     let mut file = TomlFile { model: text(&document, "model")?, ..TomlFile::default() };
     if let Some(models) = table(&document, "models")? {
         for Entry { key: name, value, .. } in models.entries() {
@@ -28,6 +30,12 @@ pub(super) fn parse(source: &str) -> Result<TomlFile, Flaw> {
             }
             file.models.insert(name.to_string(), ModelSettings::named(name, value)?);
         }
+    }
+    for entry in table(&document, "plugins")?.map(Tree::entries).unwrap_or_default() {
+        file.plugins.insert(entry.key.to_string(), Binding::read(entry)?);
+    }
+    for entry in table(&document, "mcp")?.map(Tree::entries).unwrap_or_default() {
+        file.servers.insert(entry.key.to_string(), ServerSettings::read(entry)?);
     }
     Ok(file)
 }

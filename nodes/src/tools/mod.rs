@@ -1,5 +1,6 @@
 //! Tools, which an agent or a `tool` node calls.
 
+pub(crate) mod basic;
 pub mod files;
 mod toolbox;
 

@@ -9,32 +9,34 @@ use wf_engine::{BoxFuture, Call, Effect, EffectRequest, Failure, FailureKind, Na
 
 use super::{Tool, ToolOutput, ToolRequest};
 use crate::TOOL_EFFECT;
+use crate::plugins::Plugins;
 
 /// More than this of one result would crowd all else out of a conversation.
 const MOST_FOR_A_MODEL: usize = 100_000;
 
-#[derive(Clone, Default)]
-pub(crate) struct Toolbox(Arc<IndexMap<String, Entry>>);
+#[derive(Clone)]
+pub(crate) struct Toolbox {
+    built_in: Arc<IndexMap<String, Entry>>,
+    plugins: Arc<Plugins>,
+}
 
 type Entry = (ToolSignature, Arc<dyn Tool>);
 
-impl FromIterator<Arc<dyn Tool>> for Toolbox {
-    fn from_iter<I: IntoIterator<Item = Arc<dyn Tool>>>(tools: I) -> Toolbox {
+impl Toolbox {
+    pub(crate) fn new(tools: impl Iterator<Item = Arc<dyn Tool>>, plugins: Plugins) -> Toolbox {
         let entry = |tool: Arc<dyn Tool>| {
             let signature = tool.signature();
             (signature.name.clone(), (signature, tool))
         };
-        Toolbox(Arc::new(tools.into_iter().map(entry).collect()))
+        Toolbox { built_in: Arc::new(tools.map(entry).collect()), plugins: plugins.into() }
     }
-}
 
-impl Toolbox {
     pub(crate) fn signatures(&self) -> impl Iterator<Item = &ToolSignature> {
-        self.0.values().map(|(signature, _)| signature)
+        self.built_in.values().map(|(signature, _)| signature)
     }
 
     pub(crate) fn signature(&self, name: &str) -> Option<&ToolSignature> {
-        self.0.get(name).map(|(signature, _)| signature)
+        self.built_in.get(name).map(|(signature, _)| signature)
     }
 
     /// The request for one call. `tool` is `{name, options}`. A model gets only the text of the result, cut to a length that it can take.
@@ -63,7 +65,7 @@ impl Toolbox {
     fn resolve(&self, request: &Value, setting: &Setting) -> Result<(&dyn Tool, ToolRequest), Failure> {
         let name = request.field("name").to_text();
         let (_, tool) = self
-            .0
+            .built_in
             .get(&*name)
             .ok_or_else(|| Failure::new(FailureKind::Settings, format!("this program has no tool `{name}`")))?;
         let workspace = setting.folder.join(&*request.field("workspace").to_text());
@@ -81,8 +83,12 @@ impl Toolbox {
 impl Effect for Toolbox {
     fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
         Box::pin(async move {
-            let (tool, tool_request) = self.resolve(request, &call.setting)?;
-            let ToolOutput { text, data } = tool.call(tool_request, call).await?;
+            let ToolOutput { text, data } = if request.get("plugin").is_some() {
+                self.plugins.call(request, call).await?
+            } else {
+                let (tool, tool_request) = self.resolve(request, &call.setting)?;
+                tool.call(tool_request, call).await?
+            };
             if !request.field("for_model").is_true() {
                 return Ok(object! {"text": text, "data": data});
             }
@@ -115,7 +121,7 @@ impl Effect for Toolbox {
     }
 
     fn written(&self, request: &Value, setting: &Setting) -> Option<Written> {
-        let (tool, request) = self.resolve(request, setting).ok()?;
+        let (tool, request) = self.resolve(request, setting).ok().filter(|_| request.get("plugin").is_none())?;
         let target = request
             .workspace
             .join(request.arguments.get("path")?.as_str()?)

@@ -43,6 +43,12 @@ pub(crate) enum Command {
     },
     /// Print a file of any format in the workflow language
     Convert { file: PathBuf },
+    /// Write files to start from
+    New {
+        /// Write a Python skeleton in tools/ for each plugin that this workflow lacks
+        #[arg(long, value_name = "FILE")]
+        plugins: PathBuf,
+    },
     /// List runs, the latest first
     Runs {
         /// List all, and not only the latest 20

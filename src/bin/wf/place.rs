@@ -31,7 +31,12 @@ pub(crate) fn engine_for(folder: &Path, file: &Path) -> Result<Engine, Error> {
     Ok(Engine::new(Settings::load(&[folder, file.parent().unwrap_or(folder)])?))
 }
 
-/// Enough to check, draw and replay.
+/// With the settings that a run of `file` from the current folder would have.
+pub(crate) fn engine_here(file: &Path) -> Result<Engine, Error> {
+    engine_for(&current_folder()?, file)
+}
+
+/// Enough to replay.
 pub(crate) fn plain_engine() -> Engine {
     Engine::new(Settings::default())
 }

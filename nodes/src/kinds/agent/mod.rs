@@ -14,6 +14,7 @@ use wf_dsl::{TRANSITION_TOOL, Text, Value, object};
 use wf_engine::{Choice, Context, Failure, FailureKind, Kind, Next, OnFailure, Output, Question, Request, Start, Tag};
 
 use super::prompting::{self, message};
+use crate::mcp;
 use crate::model::assistant_message;
 use crate::tools::Toolbox;
 pub(super) use offer::own_tools;
@@ -43,6 +44,8 @@ pub(super) struct Talk {
 enum Awaits {
     #[default]
     Reply,
+    /// What the tools of MCP servers take.
+    Listing,
     Round(round::Round),
     Summary(condense::Part),
     /// A person has interrupted it.
@@ -74,7 +77,7 @@ impl Kind for Agent {
                 &arguments,
                 if choices.is_empty() { "Your final answer" } else { "The `message` of your transition" },
             ),
-            tools: offer::offered(&self.0, &arguments, &choices, context.plan),
+            tools: offer::offered(&self.0, &arguments, &Value::Null, &choices, context.plan),
             messages: memory::opening(&arguments, context)?,
             arguments,
             choices,
@@ -83,7 +86,11 @@ impl Kind for Agent {
             misfits: 0,
             awaits: Awaits::Reply,
         };
-        Ok(talk.go_on(context)?.map_or(Start::Waiting(talk), Start::Finished))
+        let begun = match mcp::listing(talk.arguments.field("tools")) {
+            Some(listing) => talk.await_one(Awaits::Listing, listing.into(), OnFailure::Fail, context),
+            None => talk.go_on(context),
+        };
+        Ok(begun?.map_or(Start::Waiting(talk), Start::Finished))
     }
 
     fn step(&self, talk: &mut Talk, tag: Tag, result: Result<Value, Failure>, context: &mut Context<'_>) -> Stepped {
@@ -101,6 +108,10 @@ impl Kind for Agent {
                 )
             }
             (_, Err(failure)) => Err(failure),
+            (Awaits::Listing, Ok(listed)) => {
+                talk.tools = offer::offered(&self.0, &talk.arguments, &listed, &talk.choices, context.plan);
+                talk.go_on(context)
+            }
             (Awaits::Reply, Ok(reply)) => talk.hear(&reply, &self.0, context),
             (Awaits::Summary(part), Ok(reply)) => {
                 let done = condense::replace(&mut talk.messages, part, &reply.field("text").to_text());

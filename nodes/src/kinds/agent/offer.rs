@@ -33,7 +33,8 @@ pub(crate) fn own_tools() -> [ToolSignature; 3] {
     ]
 }
 
-pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, choices: &[Choice], plan: &Plan) -> Value {
+/// `listed` is what MCP servers have said of their tools.
+pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, listed: &Value, choices: &[Choice], plan: &Plan) -> Value {
     let own = own_tools();
     let describe = |tool: &Value| {
         let name = tool.field("name").as_str().filter(|name| *name != TRANSITION_TOOL)?;
@@ -41,6 +42,14 @@ pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, choices: &[Choice], 
             return Some(
                 object! {"name": name, "description": callee.description.clone(), "parameters": callee.inputs.json_schema()},
             );
+        }
+        if let Some(plugin) = tool.get("plugin") {
+            let said = |key| {
+                [plugin, listed.field(name)].map(|source| source.field(key)).into_iter().find(|said| said.is_true())
+            };
+            let parameters = said("parameters").cloned().unwrap_or_else(|| schema::of_type(&Type::mapping()));
+            let description = said("description").map(Value::to_text).unwrap_or_default();
+            return Some(object! {"name": name, "description": description, "parameters": parameters});
         }
         let signature = toolbox.signature(name).or_else(|| own.iter().find(|own| own.name == name))?;
         Some(object! {"name": name, "description": signature.description.as_str(), "parameters": &signature.parameters})

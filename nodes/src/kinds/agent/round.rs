@@ -4,11 +4,12 @@
 use serde::{Deserialize, Serialize};
 use wf_dsl::suggest::{listed, suggest};
 use wf_dsl::{EXIT_TOOL, Plan, TRANSITION_TOOL, Text, Value, object};
-use wf_engine::{Context, Failure, Next, OnFailure, Question, Request, Tag};
+use wf_engine::{Context, EffectRequest, Failure, Next, OnFailure, Question, Request, Tag};
 
 use super::offer::HUMAN_TOOL;
 use super::{Ending, Talk};
 use crate::kinds::prompting;
+use crate::plugins;
 use crate::tools::Toolbox;
 
 const MOST_AT_ONCE: usize = 20;
@@ -140,6 +141,12 @@ impl Call {
         if let Some(workflow) = self.tool.field("workflow").as_usize() {
             return Ok(Request::Workflow { workflow, input: self.arguments.clone() });
         }
+        let workspace = talk.arguments.get("workspace").unwrap_or(context.workspace);
+        let timeout_ms = Some(talk.arguments.field("tool_timeout").as_u64().unwrap_or(DEFAULT_TOOL_TIMEOUT_MS));
+        if self.tool.get("plugin").is_some() {
+            let request = plugins::request(&self.tool, &self.arguments, workspace, true, context).map_err(error)?;
+            return Ok(EffectRequest { timeout_ms, ..request }.into());
+        }
         Err(Box::new(match &*self.tool.field("name").to_text() {
             TRANSITION_TOOL => {
                 match talk.choices.iter().find(|choice| self.arguments.field("state").as_str() == Some(&choice.name)) {
@@ -160,11 +167,8 @@ impl Call {
                 prompt => return Ok(Question::new(prompt).into()),
             },
             _ => {
-                let workspace = talk.arguments.get("workspace").unwrap_or(context.workspace);
-                let mut request = toolbox.request(&self.tool, &self.arguments, workspace, true);
-                request.timeout_ms =
-                    Some(talk.arguments.field("tool_timeout").as_u64().unwrap_or(DEFAULT_TOOL_TIMEOUT_MS));
-                return Ok(request.into());
+                let request = toolbox.request(&self.tool, &self.arguments, workspace, true);
+                return Ok(EffectRequest { timeout_ms, ..request }.into());
             }
         }))
     }

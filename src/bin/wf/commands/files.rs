@@ -23,8 +23,8 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
         files.len() == 1 || !file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(".test"))
     };
     let files: Vec<&PathBuf> = files.iter().filter(is_workflow).collect();
-    let engine = place::plain_engine();
-    let mut all: Vec<Compiled> = files.par_iter().map(|file| engine.compile(file, &Disk)).collect();
+    let compile = |file: &&PathBuf| Ok(place::engine_here(file)?.compile(file, &Disk));
+    let mut all = files.par_iter().map(compile).collect::<Result<Vec<Compiled>, Error>>()?;
     // A file that several of them call has its faults once.
     let mut seen = std::collections::HashSet::new();
     for Compiled { diagnostics, sources, .. } in &mut all {
@@ -55,7 +55,7 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
 }
 
 pub(super) fn graph(file: &Path, format: GraphFormat) -> Result<Exit, Error> {
-    print_graph(&place::workflow(&place::plain_engine(), file)?.program.plan, None, format)
+    print_graph(&place::workflow(&place::engine_here(file)?, file)?.program.plan, None, format)
 }
 
 pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphFormat) -> Result<Exit, Error> {
@@ -67,7 +67,7 @@ pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphForma
 }
 
 pub(super) fn convert(file: &Path) -> Result<Exit, Error> {
-    let yaml = place::workflow(&place::plain_engine(), file)?.bundle.to_yaml();
+    let yaml = place::workflow(&place::engine_here(file)?, file)?.bundle.to_yaml();
     terminal::print(&yaml.map_err(|error| Error::io("write YAML")(std::io::Error::other(error)))?)?;
     Ok(Exit::Succeeded)
 }

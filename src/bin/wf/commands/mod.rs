@@ -3,6 +3,7 @@
 mod answer;
 mod files;
 mod listing;
+mod new;
 mod pruning;
 mod replay;
 mod running;
@@ -15,6 +16,7 @@ use crate::testing;
 pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
     match command {
         Command::Validate { files, json } => files::validate(&files, json),
+        Command::New { plugins } => new::plugins(&plugins),
         Command::Convert { file } => files::convert(&file),
         Command::Graph { file: Some(file), format, run: None } => files::graph(&file, format),
         Command::Graph { format, run, .. } => block_on(replay::graph(&run.unwrap_or_default(), format)),

@@ -78,7 +78,7 @@ impl Reader {
             self.fault(span, "there is no workflow for this test", help);
         }
         if let Some(path) = path.filter(|_| tree.is_map()) {
-            let engine = place::plain_engine();
+            let engine = place::engine_here(&path).map_err(|error| format!("error: {error}\n\n"))?;
             let compiled = engine.compile(&path, &Disk);
             let diagnostics = compiled.render_diagnostics(colour);
             let workflow = engine.accept(compiled).map_err(|_| diagnostics)?;
