@@ -14,6 +14,7 @@ mod graph;
 mod limits;
 #[cfg(unix)]
 mod people;
+mod plugins;
 mod reading;
 mod real_model;
 #[cfg(unix)]
@@ -25,7 +26,6 @@ mod secrets;
 mod state_graphs;
 #[cfg(unix)]
 mod store;
-mod support;
 mod support;
 #[cfg(unix)]
 mod terminal;

@@ -45,7 +45,8 @@ impl Functions {
     }
 
     fn named(&self, name: &str) -> Vec<(&Module, &python::Function)> {
-        self.modules.iter().filter_map(|module| Some((module, module.function(name)?))).collect()
+        let name = python::identifier(name);
+        self.modules.iter().filter_map(|module| Some((module, module.function(&name)?))).collect()
     }
 }
 
@@ -86,10 +87,15 @@ impl Lowering<'_, '_> {
         if let Some(file) = binding.field("python").as_str() {
             return self.bound_function(name, Path::new(file), &binding, span).map(Some);
         }
+        if let Some(server) = binding.field("mcp").as_str().filter(|server| !settings.servers.contains_key(*server)) {
+            let message = format!("wf.toml binds `{name}` to the MCP server `{server}`, but has no `[mcp.{server}]`");
+            self.error(span, message, suggest(server, "servers", settings.servers.keys()));
+            return Err(Broken);
+        }
         if ["http", "mcp", "workflow"].iter().any(|key| binding.get(key).is_some()) {
             return Ok(Some(binding));
         }
-        match self.functions().named(&python::identifier(name)).as_slice() {
+        match self.functions().named(name).as_slice() {
             [] => {}
             [(module, function)] => return Ok(Some(module.supply(function, &binding))),
             several => {
