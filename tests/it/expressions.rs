@@ -97,6 +97,18 @@ fn a_lone_expression_keeps_its_type_and_all_else_is_text() {
 }
 
 #[test]
+fn a_filter_takes_by_position_what_jinjas_does() {
+    gives(&[
+        ("{{ 'one two three four five' | truncate(10) }}", r#""one...""#),
+        ("{{ 'one two three' | truncate(6, true, '!', 0) }}", r#""one t!""#),
+        ("{{ $list | sort(true) }}", "[3,2,1]"),
+        ("{{ {'a': 2, 'b': 1} | dictsort(false, 'value') }}", r#"[["b",1],["a",2]]"#),
+        ("{{ ['a', 'A'] | unique(true) }}", r#"["a","A"]"#),
+        ("{{ [{'n': 2}, {'n': 1}] | min(false, 'n') }}", r#"{"n":1}"#),
+    ]);
+}
+
+#[test]
 fn what_is_not_there_fails_and_is_named_unless_it_is_tested_or_has_a_default() {
     fails(&[
         ("{{ early.text }}", "`early.text` is not there: `early` has not run"),

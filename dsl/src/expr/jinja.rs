@@ -219,13 +219,27 @@ fn to_json(value: &Jinja, indent: Option<u8>, named: Kwargs) -> Result<String, E
     String::from_utf8(out.into_inner()).map_err(refusal)
 }
 
+/// The parameters that Jinja takes by position too, and minijinja only by name.
+fn named_only(filter: &str) -> &'static [&'static str] {
+    match filter {
+        "truncate" => &["length", "killwords", "end", "leeway"],
+        "sort" => &["reverse", "case_sensitive", "attribute"],
+        "dictsort" => &["case_sensitive", "by", "reverse"],
+        "unique" | "min" | "max" => &["case_sensitive", "attribute"],
+        _ => &[],
+    }
+}
+
 /// Gives none where minijinja gives undefined, as `[] | first` does.
 pub(super) fn apply(
     way: Way,
     name: &str,
     mut arguments: Vec<Value>,
-    named: Vec<(&str, Value)>,
+    mut named: Vec<(&str, Value)>,
 ) -> Result<Option<Value>, String> {
+    if way == Way::Filter && (2..=named_only(name).len() + 1).contains(&arguments.len()) {
+        named.extend(named_only(name).iter().copied().zip(arguments.drain(1..)));
+    }
     match (way, name, arguments.as_mut_slice()) {
         (Way::Filter, "length" | "count", [Value::List(list)]) => return Ok(Some(list.len().into())),
         (Way::Filter, _, [subject, ..]) if TEXT_FILTERS.contains(&name) => *subject = subject.to_text().into(),
