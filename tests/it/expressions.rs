@@ -109,6 +109,16 @@ fn a_filter_takes_by_position_what_jinjas_does() {
 }
 
 #[test]
+fn a_number_is_read_from_text_with_space_around_it() {
+    gives(&[
+        ("{{ '8\\n' | int }}", "8"),
+        ("{{ ' 8 ' | int(0) }}", "8"),
+        ("{{ ' 0.5\\r\\n' | float }}", "0.5"),
+        ("{{ '1, 2' | split(',') | map('int') | sum }}", "3"),
+    ]);
+}
+
+#[test]
 fn what_is_not_there_fails_and_is_named_unless_it_is_tested_or_has_a_default() {
     fails(&[
         ("{{ early.text }}", "`early.text` is not there: `early` has not run"),

@@ -242,6 +242,11 @@ pub(super) fn apply(
     }
     match (way, name, arguments.as_mut_slice()) {
         (Way::Filter, "length" | "count", [Value::List(list)]) => return Ok(Some(list.len().into())),
+        // A reply or a file that holds a number mostly ends in a line break.
+        (Way::Filter, "int" | "float", [subject @ Value::Text(_), ..]) => *subject = subject.to_text().trim().into(),
+        (Way::Filter, "map", [items, Value::Text(filter), ..]) if matches!(&**filter, "int" | "float") => {
+            *items = items.map_texts(&mut |text| Some(text.trim().to_owned()));
+        }
         (Way::Filter, _, [subject, ..]) if TEXT_FILTERS.contains(&name) => *subject = subject.to_text().into(),
         _ => {}
     }
