@@ -203,6 +203,25 @@ fn a_url_encodes_what_follows_its_host_and_is_trusted_only_if_no_data_chose_that
     assert!(url("https://shop.example/a/{{ $up }}/b").unwrap_err().contains("`..`"));
 }
 
+#[test]
+fn an_item_of_a_list_in_the_file_may_name_a_local_host() {
+    let server = crate::support::Server::echoing();
+    let (written, given) = (format!("['{}']", server.url()), "'{{ [input.query] }}'");
+    for node in [
+        "{each: OVER, http: '{{ item }}/a'}",
+        "{batch: {over: OVER, nodes: {b: {http: '{{ item }}/a'}}}}",
+        "{loop: {over: OVER, as: host, nodes: {b: {each: [1], http: '{{ host }}/a'}}}}",
+    ] {
+        let run = |over| {
+            let file = format!("inputs: {{query: string}}\nnodes:\n  a: {}", node.replace("OVER", over));
+            Project::of(&file).wf(&["run", "w.yaml", "--query", &server.url()])
+        };
+        run(written.as_str()).exits(0);
+        run(given).exits(1).says("is not a public host");
+    }
+    assert_eq!(server.received().len(), 3);
+}
+
 /// A random expression that gives a number (`i`), text (`s`), bool (`b`) or list (`l`).
 ///
 /// It leaves out where we differ from minijinja on purpose: operands of mixed types, which we refuse; a bool, null or list

@@ -23,8 +23,10 @@ impl Lowering<'_, '_> {
             Some(("times", times)) => Repeat::Times(self.form(times, "times", &Form::Value(Type::Int))),
             _ => Repeat::Over(self.over(tree)),
         };
+        let trusted = matches!(&counted, Repeat::Over(over) if over.is_trusted());
         let vars = tree.get("vars").map(|vars| self.vars(vars)).unwrap_or_default();
-        let source = GraphSource { owner: tree, result: tree.get("collect"), vars, body: Some(self.body(tree, true)) };
+        let body = Some(self.body(tree, true, trusted));
+        let source = GraphSource { owner: tree, result: tree.get("collect"), vars, body };
         let (body, condition) = self.graph(source, |lowering| {
             lowering.frame().uses.position = Position::Before;
             tree.get("while").and_then(|condition| lowering.condition(condition))
@@ -35,14 +37,15 @@ impl Lowering<'_, '_> {
     pub(super) fn batch(&mut self, tree: &Tree) -> Batch {
         self.mapping(tree, "batch", "batch: {over: …, nodes: …}");
         self.reject_unknown_keys(tree, "`batch`", BATCH_KEYS.into_iter().chain(BODY_KEYS));
+        let over = self.over(tree);
         let source = GraphSource {
             owner: tree,
             result: tree.get("collect"),
             vars: Vec::new(),
-            body: Some(self.body(tree, false)),
+            body: Some(self.body(tree, false, over.is_trusted())),
         };
         let (body, filter) = self.graph(source, |lowering| lowering.filter(tree));
-        self.batch_of(tree, "batch", body, filter)
+        self.batch_of(tree, "batch", over, body, filter)
     }
 
     /// A batch whose body is the one node. The node's name stays the batch's, so the body brings no names.
@@ -50,7 +53,8 @@ impl Lowering<'_, '_> {
         let shorthand = Tree::map(each.span, [Entry::new("over", each.clone())]);
         let tree = if each.is_map() { each } else { &shorthand };
         self.reject_unknown_keys(tree, "`each`", BATCH_KEYS.into_iter().chain(["as"]));
-        let body = self.body(tree, false);
+        let over = self.over(tree);
+        let body = self.body(tree, false, over.is_trusted());
         self.enter(Frame::default(), &[], Some(body));
         self.frame().uses.position = Position::Node(0);
         let worker = Node { chooses: false, may_end: false, ..self.worker(entry, kind) };
@@ -59,12 +63,12 @@ impl Lowering<'_, '_> {
         Node {
             name: entry.key.clone(),
             id,
-            action: Action::Batch(self.batch_of(tree, "each", body, filter).into()),
+            action: Action::Batch(self.batch_of(tree, "each", over, body, filter).into()),
             ..Node::default()
         }
     }
 
-    fn batch_of(&mut self, tree: &Tree, name: &str, body: usize, filter: Option<Condition>) -> Batch {
+    fn batch_of(&mut self, tree: &Tree, name: &str, over: Binding, body: usize, filter: Option<Condition>) -> Batch {
         self.one_of(tree, name, &["over"], true);
         let mut number = |key| tree.get(key).map(|number| self.form(number, key, &Form::Value(Type::Int)));
         let concurrency = number("concurrency").unwrap_or_else(|| Binding::constant(tree.span, DEFAULT_CONCURRENCY));
@@ -73,7 +77,7 @@ impl Lowering<'_, '_> {
             self.error(concurrency.span, "`concurrency` must be at least 1", "it is how many items run at once");
         }
         Batch {
-            over: self.over(tree),
+            over,
             body,
             concurrency,
             keep_going: self.flag(tree, "keep_going"),
@@ -95,7 +99,7 @@ impl Lowering<'_, '_> {
         self.condition(tree.get("where")?)
     }
 
-    fn body(&mut self, tree: &Tree, is_loop: bool) -> Body {
+    fn body(&mut self, tree: &Tree, is_loop: bool, trusted: bool) -> Body {
         let alias = self.plain_text(tree, "as");
         if let (Some(name), Some(written)) = (&alias, tree.get("as")) {
             let is_taken =
@@ -108,6 +112,6 @@ impl Lowering<'_, '_> {
                 );
             }
         }
-        Body { is_loop, alias, has_result: false }
+        Body { is_loop, trusted, alias, has_result: false }
     }
 }

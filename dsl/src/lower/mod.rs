@@ -100,6 +100,8 @@ struct Var {
 
 struct Body {
     is_loop: bool,
+    /// Whether its items hold only what the file, `env` or `secret` says.
+    trusted: bool,
     /// The second name of `item`.
     alias: Option<Text>,
     /// Whether `result` can be read, as it can in `where`.

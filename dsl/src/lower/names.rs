@@ -180,7 +180,7 @@ impl Lowering<'_, '_> {
     }
 
     fn plain_name(&mut self, name: &str, range: Range<usize>, used: Use, resolving: &mut Resolving) -> Option<Kind> {
-        resolving.trusted = false;
+        let was_trusted = std::mem::replace(&mut resolving.trusted, false);
         let mut bodies =
             self.frames.iter().rev().enumerate().filter_map(|(up, frame)| Some((up, frame.body.as_ref()?)));
         let innermost = bodies.clone().next();
@@ -197,6 +197,10 @@ impl Lowering<'_, '_> {
                 None => Root::Node(self.read_node(name, range, used, false, resolving)?),
             },
         };
+        if let Root::Item(up) = root {
+            let body = self.frames.iter().rev().nth(up).and_then(|frame| frame.body.as_ref());
+            resolving.trusted = was_trusted && body.is_some_and(|body| body.trusted);
+        }
         Some(Kind::Root(root))
     }
 
