@@ -127,6 +127,15 @@ fn a_write_in_doubt_is_named_and_waits_for_redo() {
 }
 
 #[test]
+fn a_writes_timeout_is_no_deadline_for_settling_it() {
+    let (project, server) = killed_while_paying("timeout: 1h");
+    let report = project.sh("resume r --json").exits(3).json();
+    assert_eq!((&report["waiting"][0]["node"], report["waiting"][0].get("deadline")), (&json!("pay"), None));
+    project.sh("answer r done").exits(0);
+    assert_eq!(server.gists(), ["/pay"]);
+}
+
+#[test]
 fn an_answer_settles_a_write_in_doubt() {
     for (answer, exit, got, sent) in [
         ("redo", 0, json!({"path": "/pay"}), 2),

@@ -93,8 +93,10 @@ impl Driver {
         let mut open: Vec<_> =
             self.waiting.iter().filter_map(|(id, open)| Some((open, scheduler.pending(*id)?))).collect();
         open.sort_by(|(one, _), (other, _)| one.order.cmp(&other.order));
+        // The time-out around a write in doubt is the write's, and starts again when the run is resumed.
+        let deadline = |open: &Open, pending| scheduler.deadline_of(pending).filter(|_| !open.waiting.in_doubt);
         open.into_iter()
-            .map(|(open, pending)| Waiting { deadline: scheduler.deadline_of(pending), ..open.waiting.clone() })
+            .map(|(open, pending)| Waiting { deadline: deadline(open, pending), ..open.waiting.clone() })
             .collect()
     }
 
