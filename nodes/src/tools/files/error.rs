@@ -49,6 +49,10 @@ pub(super) enum Fault {
     Encoding,
     #[error("is read-only, so it was left as it is; write to another path")]
     ReadOnly,
+    #[error(
+        "holds a secret that is shown as `***`, and this would put the stars in its place; change it with `edit_file`, or write no `***`"
+    )]
+    MaskedSecret,
     #[error("is over the limit of {0} MB for a file that is written or edited; split it into smaller files")]
     TooLarge(usize),
     #[error("is too long to read at once; read it in parts, with `offset` and `limit`")]

@@ -6,6 +6,7 @@ use std::path::Path;
 use cap_fs_ext::DirExt;
 use wf_dsl::suggest::counted;
 use wf_dsl::{Type, object};
+use wf_engine::MASK;
 
 use super::arguments::Arguments;
 use super::error::{Error, Fault, at};
@@ -89,10 +90,19 @@ fn write(job: &Job) -> Result<ToolOutput, Error> {
             return Err(Fault::Folder);
         }
         let _held = disk::lock(&place);
+        if content.contains(MASK) && loses_secret(job, &place, &content) {
+            return Err(Fault::MaskedSecret);
+        }
         store(&job.workspace, &place, content.as_bytes())?;
         let text = format!("wrote {} to `{}`", counted(content.len(), "byte"), shown(&place));
         Ok(ToolOutput { text, data: object! {"path": shown(&place), "bytes": content.len()} })
     })
+}
+
+/// Whether the file holds a secret and `content` has none, as when it was made from what `read_file` showed.
+fn loses_secret(job: &Job, place: &Path, content: &str) -> bool {
+    let holds_secret = |text: &str| job.secrets.mask_text(text) != text;
+    !holds_secret(content) && load(&job.workspace, place).is_ok_and(|old| holds_secret(&String::from_utf8_lossy(&old)))
 }
 
 fn is_written(workspace: &Workspace, arguments: Arguments) -> Result<bool, Error> {

@@ -134,3 +134,14 @@ fn a_write_is_stale_once_the_disk_differs() {
     assert!(staleness("create_directory", &for_any_tool("gone")).is_some());
     assert_eq!(staleness("read_file", &for_any_tool("gone")), None);
 }
+
+#[test]
+fn a_secret_is_not_overwritten_by_its_mask() {
+    let shed = Shed::with(&[("db.yaml", "password: hush0123\n"), ("plain.md", "old")]);
+    shed.call.setting.secrets.hide("hush0123");
+    let shown = shed.call.setting.secrets.mask_text(&shed.text("read_file", json!({"path": "db.yaml"})));
+    shed.refuses("write_file", json!({"path": "db.yaml", "content": format!("{shown}port: 1")}), "holds a secret");
+    assert_eq!(shed.get("db.yaml"), "password: hush0123\n");
+    shed.text("write_file", json!({"path": "plain.md", "content": "***"}));
+    shed.text("write_file", json!({"path": "db.yaml", "content": "password: $PASSWORD"}));
+}
