@@ -55,7 +55,11 @@ impl Error {
 
     pub(super) fn into_failure(self, request: impl std::fmt::Display, has_written: bool) -> Failure {
         let (uncertain, retry_after_ms) = match self {
-            Error::Status { retry_after_ms, .. } => (false, retry_after_ms),
+            Error::Status { status, retry_after_ms, .. } => {
+                // A gateway says only that it lost the server, which may have done the work.
+                let is_gateways = matches!(status, StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT);
+                (has_written || is_gateways, retry_after_ms)
+            }
             Error::Unanswered(_) | Error::TooLarge(_) => (true, None),
             _ => (has_written, None),
         };

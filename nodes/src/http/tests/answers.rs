@@ -90,6 +90,15 @@ async fn a_write_with_no_whole_answer_is_uncertain_and_not_repeated() {
 }
 
 #[tokio::test]
+async fn a_bad_status_that_is_not_the_writes_own_refusal_is_uncertain() {
+    let after_redirect = vec![reply(303, &["Location: /receipt"], ""), reply(404, &[], "")];
+    for replies in [after_redirect, vec![reply(502, &[], "")], vec![reply(504, &[], "")]] {
+        let server = Server::start(replies).await;
+        assert!(Caller::new().fails(json!({"url": server.url("/pay"), "json": 1}), "answered").await.uncertain);
+    }
+}
+
+#[tokio::test]
 async fn a_silent_server_times_out() {
     let caller = Caller::with(|network| network.limits.idle = Duration::from_millis(50));
     assert!(caller.fails(json!({"url": Server::start([]).await.url("/"), "json": 1}), "timed out").await.uncertain);
