@@ -254,9 +254,14 @@ impl Run {
 pub fn survey(plan: &Plan, handles: Handles, limits: Limits, environment: &dyn Environment) -> (Surroundings, Secrets) {
     let read = |name: &Text| Some((name.clone(), environment.variable(name)?));
     let named: Vec<(Text, String)> = plan.secrets.iter().filter_map(read).collect();
-    let secrets = Secrets::new(handles, named.iter().map(|(name, value)| (name.to_string(), value.clone())));
+    let mut secrets = Secrets::new(handles, named.iter().map(|(name, value)| (name.to_string(), value.clone())));
     environment.keys().iter().for_each(|key| secrets.hide(key));
-    let env = plan.env.iter().filter_map(read).map(|(name, value)| (name, secrets.mask_text(&value).into())).collect();
+    let env = plan
+        .env
+        .iter()
+        .filter_map(read)
+        .map(|(name, value)| (name.clone(), secrets.seal(&name, &value).into()))
+        .collect();
     (Surroundings { env, secrets: named.into_iter().map(|(name, _)| name).collect(), limits }, secrets)
 }
 

@@ -124,6 +124,17 @@ impl Secrets {
         self.masked(text).unwrap_or_else(|| text.to_owned())
     }
 
+    /// The value of the variable `name` with a handle for each secret in it, so that it is whole again in a request.
+    pub(crate) fn seal(&mut self, name: &str, value: &str) -> String {
+        let mut sealed = value.to_owned();
+        for (at, place) in self.places(value).into_iter().enumerate().rev() {
+            let part = format!("{name} (part {})", at + 1);
+            sealed.replace_range(place.clone(), &self.handles.handle(&part));
+            self.named.insert(utf8_percent_encode(&part, URL_ESCAPED).to_string(), value[place].to_owned());
+        }
+        sealed
+    }
+
     fn masked(&self, text: &str) -> Option<String> {
         let places = self.places(text);
         let mut masked = String::new();

@@ -103,3 +103,17 @@ fn a_secret_is_read_afresh_on_resume() {
     assert_hidden(&project, &[project.sh("resume r").exits(0)]);
     assert_eq!(server.received()[0].headers["x-key"], MARK);
 }
+
+#[test]
+fn a_variable_that_holds_a_secret_is_sent_whole_and_stored_without_it() {
+    let server = Server::echoing();
+    let workflow = "nodes:\n  q: {ask: 'Use {{ env.DB }}?', next: a}\n  \
+                    a: {http: {url: '{{ env.SERVER }}/{{ env.DB }}', json: '{{ env.DB }}'}}";
+    let project = Project::of(workflow).with(&server).env("DB_PASSWORD", MARK).env("DB", "ann:hush0123@db");
+    let run = project.sh("run w.yaml --id r --events").exits(3).says("ann:***@db");
+    assert_hidden(&project, &[run, project.sh("answer r yes").exits(0), project.sh("test --record r").exits(0)]);
+    assert_eq!(server.received()[0].path, "/ann%3Ahush0123%40db");
+    assert_eq!(server.received()[0].json(), json!("ann:hush0123@db"));
+    assert!(project.read("w.test.yaml").unwrap().contains("ann:***@db"));
+    project.sh("test w.test.yaml").exits(0);
+}

@@ -134,6 +134,7 @@ impl Recording<'_> {
             Value::object(fields.into_iter().filter_map(|(name, value)| Some((name, value?))))
         };
         let known = &start.surroundings;
+        let env = Value::object(known.env.iter().map(|(name, value)| (name.clone(), value.clone().into())));
         let limits = vec![
             ("visits", known.limits.visits.map(Value::from)),
             ("time", known.limits.time_ms.map(|time| duration::show(Duration::from_millis(time)).into())),
@@ -150,7 +151,7 @@ impl Recording<'_> {
         self.secrets.mask(&present(vec![
             ("name", Some(format!("run {run}").into())),
             ("input", filled(start.input.clone())),
-            ("env", filled(Value::object(known.env.iter().map(|(name, value)| (name.clone(), value.clone().into()))))),
+            ("env", filled(wf::engine::Handles::new(&start.secret_tag).hide(&env))),
             ("secrets", (known.secrets.len() < scheduler.program().plan.secrets.len()).then(|| texts(&known.secrets))),
             ("limits", filled(present(limits))),
             (
