@@ -114,3 +114,13 @@ fn other_files() {
     );
     assert_snapshot!(said);
 }
+
+#[test]
+fn what_upstream_never_reads_at_the_end_is_no_error() {
+    let ending = |end: &str| format!("a: {{agent_config: moves.yaml, next: exit}}\nexit: {end}");
+    for end in ["{agent_config: gone.yaml}", "{agent: {kwargs: {code_file: x}}}", "{next: '', agent_config: ''}"] {
+        faults(0, &[&ending(end)]);
+    }
+    let shared = "start_task: a\nexit: {agent_config: gone.yaml}\na: {agent_config: gone.yaml, next: exit}";
+    assert!(faults(2, &[shared]).contains("error: there is no file `gone.yaml`"));
+}

@@ -13,6 +13,13 @@ impl Importer<'_, '_> {
     pub(super) fn graph(&mut self, file: &Tree, mut states: Vec<State>) -> Option<Translation> {
         let start = self.named_state(file, "start_task", &states).unwrap_or(Some(0));
         let end = self.named_state(file, "end_task", &states).unwrap_or_else(|| self.first_without_next(&states));
+        // No agent runs at the end, so upstream never opens its file. A file's faults are told once, for all who name it.
+        if let Some(end) = end
+            && states.iter().enumerate().all(|(at, state)| at == end || !state.has_broken_agent)
+        {
+            let faults = self.reader.diagnostics.get_mut(states[end].agent_faults.clone()).unwrap_or_default();
+            faults.iter_mut().for_each(|fault| fault.severity = crate::diagnostic::Severity::Warning);
+        }
         for (at, state) in states.iter_mut().enumerate() {
             if Some(at) == end {
                 (state.next, state.config) = (Vec::new(), None);

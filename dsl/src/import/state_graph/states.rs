@@ -36,6 +36,8 @@ pub(super) struct State {
     /// It names an agent or a next state in a way that has been reported, so what it lacks is no further fault.
     pub(super) has_broken_agent: bool,
     pub(super) has_broken_next: bool,
+    /// The positions of the diagnostics that came of finding its agent.
+    pub(super) agent_faults: std::ops::Range<usize>,
 }
 
 pub(super) struct Link {
@@ -77,6 +79,7 @@ impl Importer<'_, '_> {
 
     fn state(&mut self, path: &Path, Entry { key: name, key_span, value: tree }: &Entry) -> State {
         self.warn_of_unknown_keys(tree, &format!("the state `{name}`"), &STATE_KEYS);
+        let faults_from = self.reader.diagnostics.len();
         let mut is_python = false;
         if let Some(agent) = tree.get("agent") {
             self.warn_of_unknown_keys(agent, "`agent`", &["name", "kwargs"]);
@@ -87,9 +90,10 @@ impl Importer<'_, '_> {
                     arguments.get("code_file").and_then(Tree::as_str).is_some_and(|file| !file.trim().is_empty());
             }
         }
-        let written = tree.get("agent_config");
+        let written = tree.get("agent_config").filter(|written| written.as_str() != Some(""));
         let config = written.and_then(|written| self.config(path, name, written));
         State {
+            agent_faults: faults_from..self.reader.diagnostics.len(),
             name: name.clone(),
             span: *key_span,
             description: self.plain_text(tree, "description"),
@@ -103,7 +107,7 @@ impl Importer<'_, '_> {
         let mut seen = HashSet::new();
         state.has_broken_next =
             tree.get("next").is_some_and(|next| next.one_or_many().iter().any(|name| name.as_scalar().is_none()));
-        for (name, written) in self.names(tree, "next") {
+        for (name, written) in self.names(tree, "next").into_iter().filter(|(name, _)| !name.is_empty()) {
             match positions.get(&*name) {
                 Some(&to) => state.next.extend(seen.insert(to).then_some(Link { to, span: written.span })),
                 None => {
