@@ -5,12 +5,20 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod measure;
+mod table;
 mod workloads;
 
 use measure::{Times, ours, peer, process};
 
-const BENCHMARKS: [(&str, fn()); 6] =
-    [("cycle", cycle), ("chain", chain), ("fanout", fanout), ("durable", durable), ("resume", resume), ("code", code)];
+const BENCHMARKS: [(&str, fn()); 7] = [
+    ("cycle", cycle),
+    ("chain", chain),
+    ("fanout", fanout),
+    ("durable", durable),
+    ("resume", resume),
+    ("code", code),
+    ("batch", batch),
+];
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
@@ -66,6 +74,13 @@ fn durable() {
     let turns = (0..3).map(|_| (ours("durable", 2_000).engine_s, peer("sqlite", "wal-full", 2_000).engine_s));
     let (ours, floor) = turns.fold((f64::MAX, f64::MAX), |best, turn| (best.0.min(turn.0), best.1.min(turn.1)));
     costs("2000 writes, each synced", ours, "2000 bare SQLite commits", floor);
+}
+
+fn batch() {
+    const ROWS: usize = 1_000_000;
+    let (seconds, peak) = table::time(ROWS);
+    let peak = peak.map_or_else(|| "memory not measured".to_owned(), |megabytes| format!("{megabytes:.0} MB"));
+    println!("| `wf batch` over {ROWS} rows | {}, {peak} | a target of 200 MB | |", shown(seconds));
 }
 
 fn resume() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use wf_dsl::{Limits, Text};
 
+use crate::batch::Share;
 use crate::effect::Forecast;
 use crate::failure::{Failure, FailureKind};
 use crate::usage::Usage;
@@ -35,6 +36,8 @@ pub(crate) struct Reservation {
     accounts: Vec<Text>,
     amount: Usage,
     pub(crate) estimate: u64,
+    /// What the same call holds of its batch's limits.
+    pub(crate) share: Option<Box<Share>>,
 }
 
 pub(crate) enum Admission {
@@ -82,7 +85,7 @@ impl Ledger {
             account.open_calls += 1;
         }
         let accounts = budgets.iter().map(|(key, _)| key.clone()).collect();
-        Admission::Granted(Reservation { accounts, amount: worst, estimate: forecast.input_tokens })
+        Admission::Granted(Reservation { accounts, amount: worst, estimate: forecast.input_tokens, share: None })
     }
 
     pub(crate) fn release(&mut self, Reservation { accounts, amount, .. }: Reservation) {

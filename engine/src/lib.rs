@@ -1,5 +1,6 @@
 //! Runs a plan: a pure scheduler, a tokio driver that performs its effects, and the journal between them.
 
+pub mod batch;
 mod driver;
 mod effect;
 mod event;

@@ -29,6 +29,13 @@ pub struct ReplayError {
     pub why: String,
 }
 
+/// They passed the checks of their day. A check that is newer must not keep their run from going on.
+pub(crate) fn compile_stored(documents: &Value, registry: Arc<Registry>) -> Workflow {
+    let bundle = Bundle::from_value(documents);
+    let plan = wf_dsl::compile(bundle.entry(), &bundle, registry.catalogue()).plan;
+    Workflow { program: Program { plan: plan.into(), registry }, bundle }
+}
+
 /// A run as its journal leaves it.
 pub struct Replayed {
     pub scheduler: Scheduler,
@@ -70,6 +77,16 @@ impl Replayed {
         registry: Arc<Registry>,
         observer: Option<&mut dyn FnMut(Event)>,
     ) -> Result<Replayed, ReplayError> {
+        Replayed::with(run, records, |documents| compile_stored(documents, registry), observer)
+    }
+
+    /// `compile` gives the workflow of the Documents that it is given.
+    pub(crate) fn with(
+        run: &str,
+        records: &[Record],
+        compile: impl FnOnce(&Value) -> Workflow,
+        observer: Option<&mut dyn FnMut(Event)>,
+    ) -> Result<Replayed, ReplayError> {
         let unfit = |why: String| ReplayError { run: run.to_owned(), why };
         let start =
             records.iter().rposition(|record| matches!(record.entry, Entry::Started(_))).unwrap_or(0).saturating_sub(1);
@@ -78,17 +95,10 @@ impl Replayed {
         else {
             return Err(unfit("it has no start".to_owned()));
         };
-        let bundle = Bundle::from_value(&documents.value);
-        // It passed the checks of its day. A check that is newer must not keep it from going on.
-        let plan = wf_dsl::compile(bundle.entry(), &bundle, registry.catalogue()).plan;
-        let workflow = plan.workflows.first().ok_or_else(|| unfit("it has no workflow".to_owned()))?.name.clone();
-        let mut replayed = Replayed::begin(
-            Program { plan: plan.into(), registry },
-            bundle,
-            (**beginning).clone(),
-            input.clone(),
-            former,
-        );
+        let Workflow { program, bundle } = compile(&documents.value);
+        let workflow =
+            program.plan.workflows.first().ok_or_else(|| unfit("it has no workflow".to_owned()))?.name.clone();
+        let mut replayed = Replayed::begin(program, bundle, (**beginning).clone(), input.clone(), former);
         replayed.scheduler.watch(observer.is_some());
         let setting = replayed.setting(Secrets::new(replayed.handles(), []));
         let mut replay =

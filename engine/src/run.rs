@@ -88,6 +88,16 @@ pub enum StartError {
     Cancelled(String),
     #[error("the run `{0}` has succeeded; `wf fork {0}` runs it again with changes")]
     Finished(String),
+    #[error("the batch `{0}` was cancelled, and cannot go on; `wf replay {0}` prints what it had done")]
+    BatchCancelled(String),
+    #[error("every row of the batch `{0}` has succeeded; `wf batch` starts another")]
+    BatchFinished(String),
+    #[error(
+        "the batch `{0}` was stopped while its table was read, and no row ran; remove it with `wf clean {0}`, and start it again"
+    )]
+    Unread(String),
+    #[error("a batch can have {} rows; split the table", u32::MAX)]
+    TooManyRows,
     #[error("the run `{run}` never started a node `{node}`; {help}")]
     NoSuchNode { run: String, node: String, help: String },
     #[error(transparent)]
@@ -130,7 +140,11 @@ impl Run {
             match row.standing.status {
                 Status::Cancelled => Err(StartError::Cancelled(row.id.clone())),
                 Status::Succeeded => Err(StartError::Finished(row.id.clone())),
-                _ => Run::take_up(&row.id, &store.records(&row).await?, registry, fixed, overrides, environment),
+                _ => {
+                    let records = store.records(&row).await?;
+                    let replayed = Replayed::new(&row.id, &records, registry, None)?;
+                    Run::take_up(&row.id, &records, replayed, fixed, overrides, environment)
+                }
             }
         };
         match taken_up.await {
@@ -148,15 +162,14 @@ impl Run {
     }
 
     /// The run with no journal yet, and the records that say how it goes on.
-    fn take_up(
+    pub(crate) fn take_up(
         id: &str,
         records: &[Record],
-        registry: Arc<Registry>,
+        mut replayed: Replayed,
         fixed: Option<Workflow>,
         overrides: Overrides,
         environment: &dyn Environment,
     ) -> Result<(Run, Vec<Record>), StartError> {
-        let mut replayed = Replayed::new(id, records, registry, None)?;
         if let Some(workflow) = fixed {
             let life = Life::after(&replayed, workflow, Some(id.to_owned()), &Value::Null, overrides, environment)?;
             let opening = life.records().into();
@@ -285,6 +298,29 @@ pub(crate) fn survey_files(
     (surroundings, secrets)
 }
 
+pub(crate) fn checked_id(run: String) -> Result<String, StartError> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    if run.is_empty() || run.starts_with('-') || run.chars().count() > 100 || !run.chars().all(is_plain) {
+        return Err(StartError::BadId(run));
+    }
+    Ok(run)
+}
+
+pub(crate) fn new_row(workflow: &Workflow, beginning: &Beginning) -> RunRow {
+    RunRow {
+        number: 0,
+        id: beginning.given.run.clone(),
+        workflow: workflow.program.plan.main().name.to_string(),
+        folder: beginning.folder.clone().into(),
+        file: workflow.bundle.entry().to_owned(),
+        started: beginning.given.started_ms,
+        updated: beginning.given.started_ms,
+        is_driven: true,
+        standing: Standing::of(Status::Running),
+        batch: None,
+    }
+}
+
 /// A start of a workflow from its first node, in a new run or in one that had another workflow before.
 struct Life {
     workflow: Workflow,
@@ -302,10 +338,6 @@ impl Life {
         environment: &dyn Environment,
     ) -> Result<Life, StartError> {
         let run = launch.id.unwrap_or_else(|| random_hex(5));
-        let is_plain = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
-        if run.is_empty() || run.starts_with('-') || run.chars().count() > 100 || !run.chars().all(is_plain) {
-            return Err(StartError::BadId(run));
-        }
         let plan = &workflow.program.plan;
         let (surroundings, secrets) =
             survey_files(plan, &workflow.bundle, Handles::new(&secret_tag), launch.overrides.limits, environment);
@@ -368,18 +400,9 @@ impl Life {
     }
 
     async fn in_new_run(self, mut records: Vec<Record>, store: Option<&Store>) -> Result<Run, StartError> {
+        checked_id(self.beginning.given.run.clone())?;
         let Some(store) = store else { return Ok(self.into_run(&records, None)) };
-        let row = RunRow {
-            number: 0,
-            id: self.beginning.given.run.clone(),
-            workflow: self.workflow.program.plan.main().name.to_string(),
-            folder: self.beginning.folder.clone().into(),
-            file: self.workflow.bundle.entry().to_owned(),
-            started: self.at,
-            updated: self.at,
-            is_driven: true,
-            standing: Standing::of(Status::Running),
-        };
+        let row = new_row(&self.workflow, &self.beginning);
         let inherited = records.len();
         records.extend(self.records());
         let journal = store.create(&row, &records).await?;

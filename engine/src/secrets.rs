@@ -64,6 +64,12 @@ pub struct Secrets {
     hidden: RwLock<Vec<String>>,
 }
 
+impl Clone for Secrets {
+    fn clone(&self) -> Secrets {
+        Secrets { handles: self.handles.clone(), named: self.named.clone(), hidden: self.hidden().clone().into() }
+    }
+}
+
 impl Secrets {
     pub fn new(handles: Handles, named: impl IntoIterator<Item = (String, String)>) -> Secrets {
         let mut secrets = Secrets { handles, named: HashMap::new(), hidden: RwLock::default() };

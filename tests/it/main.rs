@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, unreachable_pub)]
 
 mod agents;
+mod batch;
 mod code;
 #[cfg(unix)]
 mod crash;

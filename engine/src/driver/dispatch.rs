@@ -4,6 +4,7 @@ use wf_dsl::{Text, Value};
 
 use super::flights::Cleared;
 use super::{Arrival, Driver};
+use crate::batch::Pool;
 use crate::event::What;
 use crate::failure::{Failure, FailureKind};
 use crate::ledger::Admission;
@@ -139,12 +140,16 @@ impl Driver {
                 continue;
             };
             let budgets = self.run.scheduler.budgets_of(pending);
-            let is_limited = budgets.iter().any(|(_, limits)| limits.tokens.is_some() || limits.cost.is_some());
+            let is_limited = budgets.iter().any(|(_, limits)| limits.tokens.is_some() || limits.cost.is_some())
+                || self.host.pool.as_ref().is_some_and(Pool::is_limited);
             let forecast = is_limited.then(|| effect.forecast(&request.arguments, &self.setting)).flatten();
             // Calls start in the order in which they were asked for, so a large one is not starved.
-            let reservation = match forecast
-                .map(|forecast| if must_wait { Admission::Later } else { self.run.ledger.admit(&budgets, &forecast) })
-            {
+            let admit = |forecast| match &mut self.host.pool {
+                _ if must_wait => Admission::Later,
+                Some(pool) => pool.admit(&mut self.run.ledger, &budgets, &forecast),
+                None => self.run.ledger.admit(&budgets, &forecast),
+            };
+            let reservation = match forecast.map(admit) {
                 None => None,
                 Some(Admission::Granted(reservation)) => Some(reservation),
                 Some(Admission::Later) => {

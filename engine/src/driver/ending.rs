@@ -56,6 +56,7 @@ impl Driver {
                 Standing { status, usage: *usage, time_ms: *time_ms, error: error.clone(), waiting: waiting.clone() },
                 at,
             );
+            journal.set_output(&report.output);
             journal.release();
             journal.commit().await?;
         }

@@ -111,6 +111,7 @@ impl Driver {
     pub(super) fn land(&mut self, Landed { id, result, usage }: Landed) {
         let Some(Flight { digest, reservation, began, verdict, .. }) = self.flights.by_id.remove(&id) else { return };
         let estimate = reservation.as_ref().map(|reservation| reservation.estimate);
+        self.host.pool.iter().for_each(|pool| pool.spend(usage, estimate));
         reservation.into_iter().for_each(|reservation| self.run.ledger.release(reservation));
         let digest = digest.filter(|_| verdict.is_none());
         if let Some(result) = verdict.map(Err).or(result) {

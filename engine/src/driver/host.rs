@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use crate::batch::Pool;
 use crate::event::Event;
 
 pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
@@ -16,14 +17,16 @@ pub struct Host {
     pub is_attended: bool,
     /// Repeat the writes that are in doubt, and those that a fork would make again.
     pub redo: bool,
+    /// The limits of the batch that the run is a row of.
+    pub(crate) pool: Option<Pool>,
     sender: UnboundedSender<Control>,
-    pub(super) receiver: UnboundedReceiver<Control>,
+    pub(crate) receiver: UnboundedReceiver<Control>,
 }
 
 impl Default for Host {
     fn default() -> Host {
         let (sender, receiver) = unbounded_channel();
-        Host { observer: None, wants_detail: false, is_attended: false, redo: false, sender, receiver }
+        Host { observer: None, wants_detail: false, is_attended: false, redo: false, pool: None, sender, receiver }
     }
 }
 

@@ -14,11 +14,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use futures_util::{FutureExt as _, StreamExt as _};
 use tokio::time::{Instant, sleep_until};
 use tracing::Instrument as _;
 use wf_dsl::{Text, Value, duration};
 
+use crate::batch::Pool;
 use crate::effect::Setting;
 use crate::event::{Event, What};
 use crate::failure::{Failure, FailureKind};
@@ -265,14 +267,19 @@ impl Driver {
         self.stop.get_or_insert((Status::Failed, Some(RunError { node, kind, message, help: None })));
     }
 
-    /// Sleeps until there is something to do, or decides to stop and wait for a person.
-    async fn wait(&mut self) {
+    /// When the next timer is due, and whether any is worth staying for.
+    fn timers_ahead(&self) -> (Option<u64>, bool) {
         let scheduler = &self.run.scheduler;
         let mut timers = self.timers.iter().filter_map(|(due, id)| Some((*due, scheduler.pending(*id)?.purpose)));
-        let next_timer = timers.clone().next().map(|(due, _)| due);
-        let soon = now_ms() + WORTH_STAYING_MS;
-        let is_working = !self.flights.is_empty()
-            || timers.any(|(due, purpose)| !purpose.is_deadline() && (due <= soon || self.waiting.is_empty()));
+        let (next, soon) = (timers.clone().next().map(|(due, _)| due), now_ms() + WORTH_STAYING_MS);
+        (next, timers.any(|(due, purpose)| !purpose.is_deadline() && (due <= soon || self.waiting.is_empty())))
+    }
+
+    /// Sleeps until there is something to do, or decides to stop and wait for a person.
+    async fn wait(&mut self) {
+        let awaits_pool = self.host.pool.is_some() && !self.queued.is_empty();
+        let (next_timer, has_timed_work) = self.timers_ahead();
+        let is_working = !self.flights.is_empty() || awaits_pool || has_timed_work;
         if !is_working && self.waiting.is_empty() {
             return self.halt(None, Failure::bug("the run has nothing to wait for, and has not ended"));
         }
@@ -295,6 +302,7 @@ impl Driver {
                 self.collect_landed();
             }
             Some(control) = self.host.receiver.recv() => self.control(control),
+            Some(()) = OptionFuture::from(self.host.pool.as_mut().filter(|_| awaits_pool).map(Pool::released)) => {}
             () = async { sleep_until(nap.unwrap_or(began)).await }, if nap.is_some() => {}
         }
         if !is_working {

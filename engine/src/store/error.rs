@@ -15,6 +15,10 @@ pub enum StoreError {
     IdTaken(String),
     #[error("another process is driving the run `{0}`; wait for it, or stop it: wf cancel {0}")]
     Owned(String),
+    #[error("`{0}` is a batch, and this is for one run; name a row by its index, such as `{0}:0`")]
+    IsBatch(String),
+    #[error("`{row}` is a row of a batch, and this is for the whole; name `{batch}`")]
+    IsRow { row: String, batch: String },
     #[error("the store {} has format {found}, and this wf reads up to {FORMAT_VERSION}; upgrade wf, or set WF_HOME to another folder", path.display())]
     Newer { path: PathBuf, found: i64 },
     #[error("cannot write to the store {}: {why}; free some space on its disk, and `wf clean` can then free more. All that was recorded is safe", path.display())]

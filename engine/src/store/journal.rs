@@ -8,7 +8,9 @@ use tokio::sync::oneshot;
 use wf_dsl::Value;
 
 use super::error::{StoreError, Trouble};
-use super::{Record, RunRow, Standing, Store, blocking};
+use super::rows::{self, RowFacts};
+use super::{Entry, Record, RunRow, Standing, Store, blocking};
+use crate::batch::Facts;
 
 /// A value of this many bytes or more is stored by its hash.
 const LARGE: usize = 1024;
@@ -19,6 +21,15 @@ pub(crate) struct Journal {
     pub(super) run: i64,
     length: i64,
     batch: Batch,
+    /// There if the run is a row of a batch.
+    row: Option<RowFacts>,
+}
+
+/// Where a journal's entries are: under a run's number, or a row's key.
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Run(i64),
+    Row(i64),
 }
 
 /// What is to go into one commit.
@@ -27,13 +38,15 @@ pub(super) struct Batch {
     pub(super) records: Vec<Record>,
     /// With the time.
     standing: Option<(Standing, u64)>,
+    facts: Option<Facts>,
     releases: bool,
     read_mail: Vec<i64>,
 }
 
 pub(super) struct Queued {
     run: i64,
-    first_key: i64,
+    row: Option<RowFacts>,
+    position: i64,
     batch: Batch,
     done: oneshot::Sender<Result<(), StoreError>>,
 }
@@ -45,7 +58,16 @@ pub(super) fn keys_of(run: i64) -> RangeInclusive<i64> {
 impl Journal {
     pub(super) fn new(store: &Store, run: i64, length: i64) -> Journal {
         store.0.driving.insert(run);
-        Journal { store: store.clone(), run, length, batch: Batch::default() }
+        Journal { store: store.clone(), run, length, batch: Batch::default(), row: None }
+    }
+
+    /// Whoever owns a batch owns its rows.
+    pub(crate) fn of_row(store: &Store, key: i64, length: i64, facts: RowFacts) -> Journal {
+        Journal { store: store.clone(), run: key, length, batch: Batch::default(), row: Some(facts) }
+    }
+
+    pub(crate) fn number(&self) -> i64 {
+        self.run
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -53,12 +75,24 @@ impl Journal {
     }
 
     /// Nothing is written until the next commit.
-    pub(crate) fn append(&mut self, record: Record) {
+    pub(crate) fn append(&mut self, mut record: Record) {
+        if let (Entry::Documents, Some(row)) = (&record.entry, &self.row) {
+            record.value = row.life.into();
+        }
         self.batch.records.push(record);
     }
 
     pub(crate) fn set_standing(&mut self, standing: Standing, at: u64) {
         self.batch.standing = Some((standing, at));
+    }
+
+    pub(crate) fn set_facts(&mut self, facts: Facts) {
+        self.batch.facts = Some(facts);
+    }
+
+    /// A row's output is kept beside its standing, so that a batch can be printed with no replay.
+    pub(crate) fn set_output(&mut self, output: &Value) {
+        self.row.iter_mut().for_each(|row| row.output = output.clone());
     }
 
     pub(crate) fn drop_mail(&mut self, number: i64) {
@@ -77,17 +111,30 @@ impl Journal {
     }
 
     /// Returns when all that was appended is on the disk. Runs that commit at once share one sync.
+    ///
+    /// A row that ends with nothing done is the exception. Its end goes with the next commit of any run, and its
+    /// records are left out, as they follow from its batch's.
     pub(crate) async fn commit(&mut self) -> Result<(), StoreError> {
-        let batch = std::mem::take(&mut self.batch);
+        let mut batch = std::mem::take(&mut self.batch);
         if batch.records.is_empty() && batch.standing.is_none() && batch.read_mail.is_empty() && !batch.releases {
             return Ok(());
         }
         let shared = &self.store.0;
         let queue = || shared.queue.lock().unwrap_or_else(PoisonError::into_inner);
         let (done, mut outcome) = oneshot::channel();
-        let first_key = keys_of(self.run).start() + self.length;
+        let is_implied =
+            |record: &Record| matches!(record.entry, Entry::Documents | Entry::Started(_) | Entry::Stopped { .. });
+        let did_nothing =
+            self.row.is_some() && batch.releases && self.length == 0 && batch.records.iter().all(is_implied);
+        if did_nothing {
+            batch.records = Vec::new();
+        }
+        let position = self.length;
         self.length += batch.records.len() as i64;
-        queue().push(Queued { run: self.run, first_key, batch, done });
+        queue().push(Queued { run: self.run, row: self.row.clone(), position, batch, done });
+        if did_nothing {
+            return Ok(());
+        }
         let mut connection = shared.connection.lock().await;
         if let Ok(outcome) = outcome.try_recv() {
             return outcome;
@@ -128,14 +175,21 @@ pub(super) fn transaction<T>(connection: &Connection, work: impl FnOnce() -> Res
 
 fn commit(connection: &mut Connection, group: &[Queued]) -> Result<(), Trouble> {
     transaction(connection, || {
-        for Queued { run, first_key, batch, .. } in group {
-            insert(connection, *first_key, &batch.records)?;
-            if let Some((standing, at)) = &batch.standing {
+        for Queued { run, row, position, batch, .. } in group {
+            let place = if row.is_some() { Place::Row(*run) } else { Place::Run(*run) };
+            insert(connection, place, *position, &batch.records)?;
+            if let Some(facts) = &batch.facts {
+                let mut update = connection.prepare_cached("UPDATE runs SET batch = ?2 WHERE number = ?1")?;
+                update.execute(params![run, serde_json::to_string(facts)?])?;
+            }
+            if let (Some(row), Some(standing)) = (row, &batch.standing) {
+                rows::set_standing(connection, *run, row, standing)?;
+            } else if let Some((standing, at)) = &batch.standing {
                 let mut update =
                     connection.prepare_cached("UPDATE runs SET standing = ?2, updated = ?3 WHERE number = ?1")?;
                 update.execute(params![run, serde_json::to_string(standing)?, at.cast_signed()])?;
             }
-            if batch.releases {
+            if batch.releases && row.is_none() {
                 connection.prepare_cached("UPDATE runs SET owner = NULL WHERE number = ?1")?.execute([run])?;
             }
             for number in &batch.read_mail {
@@ -146,8 +200,15 @@ fn commit(connection: &mut Connection, group: &[Queued]) -> Result<(), Trouble> 
     })
 }
 
-pub(super) fn insert(connection: &Connection, first_key: i64, records: &[Record]) -> Result<(), Trouble> {
-    let mut insert = connection.prepare_cached("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)")?;
+pub(super) fn insert(connection: &Connection, place: Place, position: i64, records: &[Record]) -> Result<(), Trouble> {
+    if records.is_empty() {
+        return Ok(());
+    }
+    let (sql, first_key) = match place {
+        Place::Run(run) => ("INSERT INTO entries VALUES (?1, ?2, ?3, ?4, ?5, ?6)", keys_of(run).start() + position),
+        Place::Row(_) => ("INSERT INTO row_entries VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", position),
+    };
+    let mut insert = connection.prepare_cached(sql)?;
     for (key, record) in (first_key..).zip(records) {
         let entry = serde_json::to_string(&record.entry)?;
         let value = (!record.value.is_null()).then(|| record.value.to_json());
@@ -156,7 +217,11 @@ pub(super) fn insert(connection: &Connection, first_key: i64, records: &[Record]
             Some(large) if large.len() >= LARGE => (None, Some(blob(connection, &large)?)),
             small => (small, None),
         };
-        insert.execute(params![key, record.at.cast_signed(), entry, value, blob, checksum])?;
+        let at = record.at.cast_signed();
+        match place {
+            Place::Run(_) => insert.execute(params![key, at, entry, value, blob, checksum])?,
+            Place::Row(row) => insert.execute(params![key, at, entry, value, blob, checksum, row])?,
+        };
     }
     Ok(())
 }
@@ -191,22 +256,32 @@ fn checksum(key: i64, at: u64, entry: &str, value: Option<&str>) -> i64 {
 impl Store {
     /// A run's whole journal.
     pub async fn records(&self, run: &RunRow) -> Result<Vec<Record>, StoreError> {
-        self.with(|connection| {
-            let keys = keys_of(run.number);
-            let mut select = connection.prepare_cached(
-                "SELECT at, entry, coalesce(entries.value, blobs.value), checksum FROM entries LEFT JOIN blobs ON blob = number
-                 WHERE key BETWEEN ?1 AND ?2 ORDER BY key",
-            )?;
-            let mut rows = select.query([keys.start(), keys.end()])?;
-            let mut records = Vec::new();
-            while let Some(row) = rows.next()? {
-                let damaged = || StoreError::DamagedRun { run: run.id.clone(), why: format!("entry {} is missing or changed", records.len()) };
-                records.push(read(row, records.len() as i64).ok_or_else(damaged)?);
-            }
-            Ok(records)
+        self.with(|connection| match run.index() {
+            Some(_) => rows::records(connection, run),
+            None if run.batch.is_some() => Err(StoreError::IsBatch(run.id.clone()).into()),
+            None => select_records(connection, Place::Run(run.number), &run.id),
         })
         .await
     }
+}
+
+pub(super) fn select_records(connection: &Connection, place: Place, id: &str) -> Result<Vec<Record>, Trouble> {
+    let (table, column, keys) = match place {
+        Place::Run(run) => ("entries", "key", keys_of(run)),
+        Place::Row(row) => ("row_entries", "row", row..=row),
+    };
+    let mut select = connection.prepare_cached(&format!(
+        "SELECT at, entry, coalesce({table}.value, blobs.value), checksum FROM {table} LEFT JOIN blobs ON blob = number
+         WHERE {column} BETWEEN ?1 AND ?2 ORDER BY key"
+    ))?;
+    let mut rows = select.query([keys.start(), keys.end()])?;
+    let mut records = Vec::new();
+    while let Some(row) = rows.next()? {
+        let why = || format!("entry {} is missing or changed", records.len());
+        let damaged = || StoreError::DamagedRun { run: id.to_owned(), why: why() };
+        records.push(read(row, records.len() as i64).ok_or_else(damaged)?);
+    }
+    Ok(records)
 }
 
 fn read(row: &Row<'_>, position: i64) -> Option<Record> {

@@ -5,6 +5,7 @@ mod journal;
 mod mailbox;
 mod owner;
 mod record;
+mod rows;
 mod runs;
 mod schema;
 
@@ -22,6 +23,7 @@ pub(crate) use journal::Journal;
 pub use mailbox::Mail;
 pub(crate) use record::OUT_OF_TIME;
 pub use record::{Beginning, Entry, Record};
+pub(crate) use rows::{Due, PAGE_BYTES, RowFacts, with_documents};
 pub use runs::{RunRow, Standing};
 pub use schema::FORMAT_VERSION;
 

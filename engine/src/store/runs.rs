@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 use wf_dsl::suggest::{listed, nearest};
 
 use super::error::{StoreError, Trouble};
-use super::journal::{Journal, insert, keys_of, transaction};
-use super::{Record, Store};
+use super::journal::{Journal, Place, insert, keys_of, transaction};
+use super::{Record, Store, rows};
+use crate::batch::Facts;
 use crate::report::{RunError, Status, Waiting};
 use crate::usage::Usage;
 
-const COLUMNS: &str = "number, id, workflow, folder, file, started, updated, owner, standing";
+const COLUMNS: &str = "number, id, workflow, folder, file, started, updated, owner, standing, batch";
 
 #[derive(Debug, Clone, Serialize)]
 pub struct RunRow {
@@ -32,6 +33,9 @@ pub struct RunRow {
     pub is_driven: bool,
     #[serde(flatten)]
     pub standing: Standing,
+    /// There if it is a batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Facts>,
 }
 
 /// What listings need of a run. It follows from the journal, and is kept beside it so that they need not replay that.
@@ -61,7 +65,7 @@ impl Store {
                 let (folder, file) = (run.folder.to_string_lossy(), run.file.to_string_lossy());
                 let (owner, standing) = (self.0.owners.own_name()?, serde_json::to_string(&run.standing)?);
                 let mut create = connection.prepare_cached(&format!(
-                    "INSERT INTO runs ({COLUMNS}) VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7)"
+                    "INSERT INTO runs ({COLUMNS}) VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?5, ?6, ?7, ?8)"
                 ))?;
                 let number = create.insert(params![
                     run.id,
@@ -70,9 +74,10 @@ impl Store {
                     file,
                     run.started.cast_signed(),
                     owner,
-                    standing
+                    standing,
+                    run.batch.as_ref().map(serde_json::to_string).transpose()?
                 ])?;
-                insert(connection, *keys_of(number).start(), records).map(|()| number)
+                insert(connection, Place::Run(number), 0, records).map(|()| number)
             })?;
             Ok(Journal::new(self, number, records.len() as i64))
         })
@@ -98,6 +103,7 @@ impl Store {
     }
 
     fn undriven(&self, connection: &Connection, run: &RunRow) -> Result<RunRow, Trouble> {
+        run.refuse_row()?;
         match self.select(connection, "WHERE number = ?1", [run.number])?.pop() {
             None => {
                 Err(StoreError::NoSuchRun { id: run.id.clone(), help: "it has just been removed".to_owned() }.into())
@@ -107,8 +113,15 @@ impl Store {
         }
     }
 
-    /// The run with this id, or the only one whose id starts so.
+    /// The run with this id, or the only one whose id starts so. `BATCH:INDEX` is a row of a batch.
     pub async fn find(&self, id: &str) -> Result<RunRow, StoreError> {
+        match id.split_once(':') {
+            Some((batch, index)) => self.find_row(&self.find_listed(batch).await?, index).await,
+            None => self.find_listed(id).await,
+        }
+    }
+
+    async fn find_listed(&self, id: &str) -> Result<RunRow, StoreError> {
         self.with(|connection| {
             let mut found =
                 self.select(connection, "WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 6", [id])?;
@@ -174,6 +187,9 @@ impl Store {
             updated,
             is_driven,
             standing,
+            batch: Some(text(9)?)
+                .filter(|facts| !facts.is_empty())
+                .map(|facts| serde_json::from_str(&facts).unwrap_or_default()),
         })
     }
 
@@ -189,6 +205,9 @@ impl Store {
                         Ok(_) | Err(Trouble::Known(_)) => continue,
                         Err(trouble) => return Err(trouble),
                     }
+                    if run.batch.is_some() {
+                        rows::remove(connection, run.number)?;
+                    }
                     let keys = keys_of(run.number);
                     connection
                         .prepare_cached("DELETE FROM entries WHERE key BETWEEN ?1 AND ?2")?
@@ -197,7 +216,8 @@ impl Store {
                     connection.prepare_cached("DELETE FROM runs WHERE number = ?1")?.execute([run.number])?;
                 }
                 connection.execute(
-                    "DELETE FROM blobs WHERE number NOT IN (SELECT blob FROM entries WHERE blob IS NOT NULL)",
+                    "DELETE FROM blobs WHERE number NOT IN (SELECT blob FROM entries WHERE blob IS NOT NULL
+                     UNION SELECT blob FROM row_entries WHERE blob IS NOT NULL)",
                     [],
                 )?;
                 Ok(removed)

@@ -24,7 +24,8 @@ const TABLES: &str = "
         started INTEGER NOT NULL,
         updated INTEGER NOT NULL,
         owner TEXT,
-        standing TEXT NOT NULL
+        standing TEXT NOT NULL,
+        batch TEXT
     );
     CREATE TABLE entries (
         key INTEGER PRIMARY KEY,
@@ -34,6 +35,29 @@ const TABLES: &str = "
         blob INTEGER,
         checksum INTEGER NOT NULL
     );
+    CREATE TABLE row_inputs (key INTEGER PRIMARY KEY, input TEXT NOT NULL, fault TEXT);
+    CREATE TABLE row_standings (
+        key INTEGER PRIMARY KEY,
+        status TEXT NOT NULL,
+        waits INTEGER NOT NULL,
+        life INTEGER,
+        started INTEGER NOT NULL,
+        updated INTEGER NOT NULL,
+        standing TEXT NOT NULL,
+        filled TEXT,
+        output TEXT
+    );
+    CREATE INDEX waiting_rows ON row_standings (key) WHERE waits;
+    CREATE TABLE row_entries (
+        key INTEGER NOT NULL,
+        at INTEGER NOT NULL,
+        entry TEXT NOT NULL,
+        value TEXT,
+        blob INTEGER,
+        checksum INTEGER NOT NULL,
+        row INTEGER NOT NULL,
+        PRIMARY KEY (row, key)
+    ) WITHOUT ROWID;
     CREATE TABLE blobs (number INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, value TEXT NOT NULL);
     CREATE TABLE mail (number INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, subject TEXT NOT NULL, mail TEXT NOT NULL);
 ";
@@ -58,6 +82,7 @@ pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
             create(&connection, path)?;
         }
     }
+    connection.set_prepared_statement_cache_capacity(32);
     match version(&connection)? {
         FORMAT_VERSION => connection.pragma_update(None, "synchronous", "FULL")?,
         found => {

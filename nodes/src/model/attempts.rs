@@ -9,6 +9,7 @@ use wf_engine::{Call, Failure, FailureKind, Progress, Usage};
 use super::choice::Choice;
 use super::endpoint::{ApiKey, Endpoint};
 use super::fault::{Complaint, Fault, page_title};
+use super::pace::Turn;
 use super::reply::Reply;
 use super::request::{Request, estimated_tokens};
 use super::{Models, chat};
@@ -67,8 +68,17 @@ impl Attempts<'_> {
         let known = self.models.dialects.get(&model).map(|dialect| *dialect).unwrap_or_default();
         let (mut dialect, mut retries) = (known, 0);
         loop {
+            let turn = match self.models.settings.rate_of(&self.choice.name, &self.choice.id) {
+                Some(rate) => {
+                    Some(Turn::wait(&model, rate, request.input_tokens(), request.most_output_tokens()).await)
+                }
+                None => None,
+            };
             let (outcome, tokens) = chat::exchange(self, request, dialect).await;
-            self.count(request, outcome.as_ref().ok(), tokens);
+            let counted = self.count(request, outcome.as_ref().ok(), tokens);
+            if let (Some(turn), Some(input), Some(output)) = (turn, counted.input, counted.output) {
+                turn.settle(input, output);
+            }
             let fault = match outcome {
                 Ok(reply) => {
                     // Only a change that worked is kept: an error may name a field that is not its cause.
@@ -123,7 +133,7 @@ impl Attempts<'_> {
         self.call.report(Progress::Text(shown.to_owned()));
     }
 
-    fn count(&self, request: &Request, reply: Option<&Reply>, reported: Tokens) {
+    fn count(&self, request: &Request, reply: Option<&Reply>, reported: Tokens) -> Tokens {
         let input = reported.input.or_else(|| reply.map(|_| request.input_tokens()));
         let output = reported.output.or_else(|| reply.map(|reply| estimated_tokens(reply.bytes())));
         if input.or(output).is_some() {
@@ -141,6 +151,7 @@ impl Attempts<'_> {
                  context size (for Ollama, `OLLAMA_CONTEXT_LENGTH`)"
             ));
         }
+        Tokens { input, output }
     }
 
     fn warn(&self, what: &str) {

@@ -10,6 +10,7 @@ mod chat;
 mod choice;
 mod endpoint;
 mod fault;
+mod pace;
 mod reply;
 mod request;
 #[cfg(test)]

@@ -16,7 +16,7 @@ use wf_dsl::files::{Disk, Files};
 
 use crate::mcp::settings::ServerSettings;
 use crate::plugins::settings::Binding;
-pub(crate) use model::{Key, ModelSettings, only_keys, table, text};
+pub(crate) use model::{Key, ModelSettings, Rate, only_keys, table, text};
 
 #[derive(Default)]
 pub struct Settings {
@@ -135,6 +135,13 @@ impl Settings {
     fn plugin_key(&self, secret: &str) -> Option<String> {
         let mut keys = self.files.iter().flat_map(|file| file.plugins.values()).flat_map(|binding| &binding.keys);
         keys.find(|(name, _)| name == secret).map(|(_, key)| key.clone())
+    }
+
+    /// The rate limits of the model with this name, or else of one with this id.
+    pub(crate) fn rate_of(&self, name: &str, id: &str) -> Option<Rate> {
+        let all = self.files.iter().flat_map(|file| file.models.values());
+        let same_id = all.filter(|model| model.model.as_deref() == Some(id));
+        self.model(name).into_iter().chain(same_id).map(|model| model.rate).find(|rate| *rate != Rate::default())
     }
 
     pub(crate) fn model_names(&self) -> impl Iterator<Item = &str> {

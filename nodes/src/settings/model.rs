@@ -20,6 +20,14 @@ pub(crate) struct ModelSettings {
     pub(crate) price: Option<Price>,
     /// Fields for the top level of each request.
     pub(crate) extra: Value,
+    pub(crate) rate: Rate,
+}
+
+/// The most requests and tokens in a minute.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Rate {
+    pub(crate) requests: Option<u64>,
+    pub(crate) tokens: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -35,7 +43,19 @@ pub(crate) enum Key {
 impl ModelSettings {
     /// Reads `[models.NAME]`.
     pub(super) fn named(name: &str, tree: &Tree) -> Result<ModelSettings, Flaw> {
-        only_keys(tree, &["model", "base_url", "api_key", "api_key_env", "price", "extra"])?;
+        only_keys(
+            tree,
+            &[
+                "model",
+                "base_url",
+                "api_key",
+                "api_key_env",
+                "price",
+                "extra",
+                "requests_per_minute",
+                "tokens_per_minute",
+            ],
+        )?;
         let settings = ModelSettings::read(tree, text(tree, "api_key")?.map(Key::Written))?;
         Ok(ModelSettings { model: settings.model.or_else(|| Some(name.to_owned())), ..settings })
     }
@@ -64,6 +84,7 @@ impl ModelSettings {
             api_key_env: variable(tree, "api_key_env")?,
             price: tree.get("price").map(price).transpose()?,
             extra: table(tree, "extra")?.map(Tree::to_value).unwrap_or_default(),
+            rate: Rate { requests: count(tree, "requests_per_minute")?, tokens: count(tree, "tokens_per_minute")? },
         })
     }
 }
@@ -110,6 +131,14 @@ fn variable(tree: &Tree, key: &str) -> Result<Option<String>, Flaw> {
         }
         (name, _) => Ok(name),
     }
+}
+
+fn count(tree: &Tree, key: &str) -> Result<Option<u64>, Flaw> {
+    let read = |written: &Tree| {
+        let count = written.as_scalar().and_then(Value::as_u64).filter(|count| *count > 0);
+        count.ok_or_else(|| Flaw::at(written.span, format!("`{key}` must be a whole number above 0")))
+    };
+    tree.get(key).map(read).transpose()
 }
 
 fn price(tree: &Tree) -> Result<Price, Flaw> {

@@ -22,6 +22,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Run a workflow
     Run(RunArguments),
+    /// Run a workflow once for each row of a table
+    Batch(BatchArguments),
     /// Find the faults in workflows, without running them
     Validate {
         /// Workflow files, or folders that hold a workflow.yaml
@@ -68,6 +70,9 @@ pub(crate) enum Command {
     },
     /// List every question that waits
     Inbox {
+        /// List all of a batch's questions, and not only those of its first 20 rows that wait
+        #[arg(long)]
+        all: bool,
         #[arg(long)]
         json: bool,
     },
@@ -95,6 +100,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FIXED")]
         file: Option<PathBuf>,
         #[command(flatten)]
+        flags: BatchFlags,
+        #[command(flatten)]
         overrides: OverrideFlags,
         #[command(flatten)]
         output: OutputFlags,
@@ -102,6 +109,9 @@ pub(crate) enum Command {
     /// Show a run again from its journal, calling nothing
     Replay {
         run: String,
+        /// Write a batch's results to this .jsonl, .csv, .tsv or .xlsx file
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
         #[command(flatten)]
         output: OutputFlags,
     },
@@ -141,6 +151,44 @@ pub(crate) struct RunArguments {
     pub(crate) no_journal: bool,
     #[command(flatten)]
     pub(crate) output: OutputFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct BatchArguments {
+    /// A workflow file of any format, or a folder that holds a workflow.yaml
+    pub(crate) file: PathBuf,
+    /// A .csv, .tsv, .json, .jsonl or .xlsx file, whose columns fill the inputs
+    #[arg(long, value_name = "ROWS")]
+    pub(crate) items: PathBuf,
+    /// The sheet of an xlsx file; by default the one that has the columns
+    #[arg(long, value_name = "NAME")]
+    pub(crate) sheet: Option<String>,
+    /// Fill an input from a column of another name
+    #[arg(long = "map", value_name = "INPUT=COLUMN", value_parser = parse_map)]
+    pub(crate) maps: Vec<(String, String)>,
+    #[command(flatten)]
+    pub(crate) flags: BatchFlags,
+    #[command(flatten)]
+    pub(crate) overrides: OverrideFlags,
+    /// The batch's id; by default one is made up
+    #[arg(long, value_name = "RUN")]
+    pub(crate) id: Option<String>,
+    /// Changes nothing, as the rows are always printed as JSON
+    #[arg(long, hide = true)]
+    json: bool,
+    /// Show no progress
+    #[arg(short, long)]
+    pub(crate) quiet: bool,
+}
+
+#[derive(Args, Default)]
+pub(crate) struct BatchFlags {
+    /// How many rows of a batch run at once; at first 8
+    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub(crate) concurrency: Option<u16>,
+    /// Write a batch's results to this .jsonl, .csv, .tsv or .xlsx file whenever it stops
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -236,6 +284,12 @@ fn parse_limit(written: &str) -> Result<Limits, String> {
     let mut limits = Limits::default();
     limits.set(name.trim(), &Type::Any.read(value)).map_err(|error| error.to_string())?;
     Ok(limits)
+}
+
+fn parse_map(written: &str) -> Result<(String, String), &'static str> {
+    let pair = written.split_once('=').filter(|(_, column)| !column.trim().is_empty());
+    pair.map(|(input, column)| (input.trim().to_owned(), column.to_owned()))
+        .ok_or("write an input and a column, such as query=Message")
 }
 
 fn parse_duration(written: &str) -> Result<Duration, &'static str> {

@@ -7,6 +7,8 @@ use wf::engine::store::StoreError;
 use wf::engine::{AnswerError, Failure, ReplayError, StartError};
 use wf::nodes::settings::SettingsError;
 
+use crate::tables::TableError;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Exit {
     Succeeded = 0,
@@ -49,6 +51,10 @@ pub(crate) enum Error {
     Replay(#[from] ReplayError),
     #[error("{error}\nthe run has stopped; when that is mended, go on with: wf resume {run}")]
     Stopped { run: String, error: StoreError },
+    #[error("cannot use the table `{file}`: {reason}")]
+    Table { file: String, reason: TableError },
+    #[error("cannot write `{file}`: {reason}\nthe results are safe; write them with: wf replay {run} --out FILE")]
+    Results { file: String, run: String, reason: TableError },
     #[error("cannot {doing}: {reason}")]
     Io { doing: &'static str, reason: io::Error },
 }
@@ -71,11 +77,19 @@ impl Error {
     pub(crate) fn exit(&self) -> Exit {
         match self {
             Error::Store(
-                StoreError::NoSuchRun { .. } | StoreError::IdTaken(_) | StoreError::Owned(_) | StoreError::Newer { .. },
+                StoreError::NoSuchRun { .. }
+                | StoreError::IdTaken(_)
+                | StoreError::Owned(_)
+                | StoreError::Newer { .. }
+                | StoreError::IsBatch(_)
+                | StoreError::IsRow { .. },
             ) => Exit::Invalid,
-            Error::Store(_) | Error::Replay(_) | Error::Stopped { .. } | Error::Io { .. } => Exit::Failed,
+            Error::Store(_) | Error::Replay(_) | Error::Stopped { .. } | Error::Io { .. } | Error::Results { .. } => {
+                Exit::Failed
+            }
             Error::InvalidFile { .. }
             | Error::Usage(_)
+            | Error::Table { .. }
             | Error::Settings(_)
             | Error::Refused(_)
             | Error::Answer(_)

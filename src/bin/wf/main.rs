@@ -6,6 +6,7 @@ mod error;
 mod inputs;
 mod place;
 mod session;
+mod tables;
 mod terminal;
 mod testing;
 

@@ -58,7 +58,7 @@ pub(crate) fn conclude(report: &Report, output: OutputFlags, is_fleeting: bool) 
 }
 
 #[cfg(unix)]
-fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
+pub(crate) fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
     use tokio::signal::unix::{SignalKind, signal};
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signals, controls) = (signal(kind).map_err(Error::io("listen for signals"))?, controls.clone());
@@ -72,7 +72,7 @@ fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
 }
 
 #[cfg(not(unix))]
-fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
+pub(crate) fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
     let controls = controls.clone();
     tokio::spawn(async move {
         while tokio::signal::ctrl_c().await.is_ok() {

@@ -2,6 +2,7 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
+use wf::Store;
 use wf::engine::Waiting;
 use wf::engine::store::RunRow;
 
@@ -24,13 +25,14 @@ pub(super) async fn runs(all: bool, json: bool) -> Result<Exit, Error> {
     } else if runs.is_empty() {
         terminal::note("there are no runs yet");
     } else {
-        let row = |RunRow { id, workflow, started, standing, .. }: &RunRow| {
+        let row = |RunRow { id, workflow, started, standing, batch, .. }: &RunRow| {
+            let rows = batch.as_ref().map(|facts| format!(" ({}/{} rows)", facts.rows.succeeded, facts.rows.total));
             let (tokens, cost) =
                 (standing.usage.tokens().to_string(), words::cost(&standing.usage).unwrap_or_default());
             [
                 id.clone(),
                 standing.status.to_string(),
-                words::one_line(workflow, 40),
+                words::one_line(workflow, 40) + &rows.unwrap_or_default(),
                 words::from_now(*started),
                 words::time(standing.time_ms),
                 tokens,
@@ -57,7 +59,7 @@ fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
     rows.iter().map(line).collect()
 }
 
-pub(super) async fn inbox(json: bool) -> Result<Exit, Error> {
+pub(super) async fn inbox(all: bool, json: bool) -> Result<Exit, Error> {
     #[derive(Serialize)]
     struct Inbox<'a> {
         waiting: Vec<Item<'a>>,
@@ -65,17 +67,32 @@ pub(super) async fn inbox(json: bool) -> Result<Exit, Error> {
     #[derive(Serialize)]
     struct Item<'a> {
         run: &'a str,
+        /// Of the row, if the run is a batch.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        index: Option<u32>,
         workflow: &'a str,
         #[serde(flatten)]
         waiting: &'a Waiting,
     }
 
-    let mut runs = place::store()?.runs().await?;
-    runs.retain(|run| !run.standing.waiting.is_empty());
-    runs.reverse();
+    let store = place::store()?;
+    let (mut runs, mut longer) = (Vec::new(), Vec::new());
+    for run in store.runs().await?.into_iter().rev() {
+        if run.batch.is_some() {
+            let mut rows = waiting_rows(&store, &run, if all || json { usize::MAX } else { LATEST + 1 }).await?;
+            if !all && !json && rows.len() > LATEST {
+                rows.truncate(LATEST);
+                longer.push(run.id);
+            }
+            runs.extend(rows);
+        } else if !run.standing.waiting.is_empty() {
+            runs.push(run);
+        }
+    }
     if json {
         let items = runs.iter().flat_map(|run| {
-            run.standing.waiting.iter().map(|waiting| Item { run: &run.id, workflow: &run.workflow, waiting })
+            let item = |waiting| Item { run: run.batch_id(), index: run.index(), workflow: &run.workflow, waiting };
+            run.standing.waiting.iter().map(item)
         });
         terminal::print_json(&Inbox { waiting: items.collect() })?;
         return Ok(Exit::Succeeded);
@@ -92,6 +109,22 @@ pub(super) async fn inbox(json: bool) -> Result<Exit, Error> {
             words::from_now(*updated)
         ))?;
     }
+    for batch in longer {
+        terminal::note(&format!("more rows of `{batch}` wait; `wf inbox --all` lists them"));
+    }
     terminal::note(if runs.is_empty() { "nothing waits" } else { "answer with: wf answer RUN TEXT [--to ID]" });
     Ok(Exit::Succeeded)
+}
+
+/// In order, until there are `enough`.
+async fn waiting_rows(store: &Store, batch: &RunRow, enough: usize) -> Result<Vec<RunRow>, Error> {
+    let mut rows: Vec<RunRow> = Vec::new();
+    while rows.len() < enough {
+        let from = rows.last().and_then(RunRow::index).map_or(0, |last| last + 1);
+        match store.waiting_rows(batch, from, "").await? {
+            page if page.is_empty() => break,
+            page => rows.extend(page),
+        }
+    }
+    Ok(rows)
 }

@@ -1,6 +1,7 @@
 //! One module for each command, or for a few that are alike.
 
 mod answer;
+mod batch;
 mod files;
 mod listing;
 mod new;
@@ -21,19 +22,20 @@ pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
         Command::Graph { file: Some(file), format, run: None } => files::graph(&file, format),
         Command::Graph { format, run, .. } => block_on(replay::graph(&run.unwrap_or_default(), format)),
         Command::Run(arguments) => block_on(running::run(arguments)),
-        Command::Resume { run, redo, file, overrides, output } => {
-            block_on(running::resume(&run, redo, file.as_deref(), overrides.into(), output))
+        Command::Batch(arguments) => block_on(batch::batch(arguments)),
+        Command::Resume { run, redo, file, flags, overrides, output } => {
+            block_on(running::resume(&run, redo, file.as_deref(), &flags, overrides.into(), output))
         }
         Command::Fork(arguments) => block_on(running::fork(arguments)),
         Command::Answer { run, text, to, overrides, output } => {
             block_on(answer::answer(&run, text, to.as_deref(), overrides.into(), output))
         }
-        Command::Replay { run, output } => block_on(replay::replay(&run, output)),
+        Command::Replay { run, out, output } => block_on(replay::replay(&run, out.as_deref(), output)),
         Command::Test { record: Some(run), out, .. } => block_on(testing::record(&run, out)),
         Command::Test { paths, .. } => testing::test(&paths),
         Command::Show { run, full, json } => block_on(show::show(&run, full, json)),
         Command::Runs { all, json } => block_on(listing::runs(all, json)),
-        Command::Inbox { json } => block_on(listing::inbox(json)),
+        Command::Inbox { all, json } => block_on(listing::inbox(all, json)),
         Command::Cancel { run } => block_on(pruning::cancel(&run)),
         Command::Clean(arguments) => block_on(pruning::clean(arguments)),
     }

@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(15);
 pub(super) async fn cancel(run: &str) -> Result<Exit, Error> {
     let store = place::store()?;
     let mut row = store.find(run).await?;
+    row.refuse_row()?;
     let (asked, mut is_posted) = (Instant::now(), false);
     while row.standing.status != Status::Cancelled {
         match Run::cancel(&store, &row).await {
@@ -58,7 +59,7 @@ pub(super) async fn clean(
                 return Err(Error::Usage(format!("there is no run `{name}`; did you mean `{}`?", run.id)));
             }
             run if run.is_driven => return Err(StoreError::Owned(run.id).into()),
-            run => runs.push(run),
+            run => runs.push(run.refuse_row().map(|()| run)?),
         }
     }
     runs.retain(|run| older_than.is_none_or(|age| run.updated.saturating_add(duration::millis(age)) <= now_ms()));

@@ -1,5 +1,7 @@
 //! `replay` and `graph --run`: a run again, from its journal alone.
 
+use std::path::Path;
+
 use wf::dsl::draw::{Mark, Trace};
 use wf::engine::{Event, Outcome, What};
 use wf::nodes::MODEL_EFFECT;
@@ -10,9 +12,15 @@ use crate::error::{Error, Exit};
 use crate::terminal::Display;
 use crate::{place, session};
 
-pub(super) async fn replay(run: &str, output: OutputFlags) -> Result<Exit, Error> {
+pub(super) async fn replay(run: &str, out: Option<&Path>, output: OutputFlags) -> Result<Exit, Error> {
     let store = place::store()?;
     let row = store.find(run).await?;
+    if row.batch.is_some() {
+        return super::batch::replay(store, row, out, output).await;
+    }
+    if out.is_some() {
+        return Err(Error::Usage(format!("`--out` is for a batch, and `{}` is none", row.id)));
+    }
     let replayed = place::replay(&store, &row, None).await?;
     let display = Display::new(&replayed.scheduler.program().plan, output.quiet, None);
     let mut observe = |event: Event| {

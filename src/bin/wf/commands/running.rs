@@ -6,7 +6,8 @@ use wf::engine::store::RunRow;
 use wf::engine::{Fork, Launch, Overrides, Replayed, Run};
 use wf::{Status, Store, Workflow};
 
-use crate::args::{ForkArguments, OutputFlags, RunArguments};
+use super::batch;
+use crate::args::{BatchFlags, ForkArguments, OutputFlags, RunArguments};
 use crate::error::{Error, Exit};
 use crate::session::{self, Session};
 use crate::{inputs, place};
@@ -32,11 +33,19 @@ pub(super) async fn resume(
     run: &str,
     redo: bool,
     fixed: Option<&Path>,
+    flags: &BatchFlags,
     overrides: Overrides,
     output: OutputFlags,
 ) -> Result<Exit, Error> {
     let store = place::store()?;
     let row = store.find(run).await?;
+    row.refuse_row()?;
+    if row.batch.is_some() {
+        return batch::resume(store, row, redo, fixed, flags, overrides, output).await;
+    }
+    if flags.out.is_some() || flags.concurrency.is_some() {
+        return Err(Error::Usage(format!("`--out` and `--concurrency` are for a batch, and `{}` is none", row.id)));
+    }
     if row.standing.status == Status::Succeeded && fixed.is_none() {
         return session::conclude(&place::replay(&store, &row, None).await?.report_of(&row), output, false);
     }

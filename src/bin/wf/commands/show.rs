@@ -135,6 +135,9 @@ pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, E
 
     let store = place::store()?;
     let row = store.find(run).await?;
+    if row.batch.is_some() {
+        return super::batch::show(store, row, is_full, json).await;
+    }
     let mut timeline = Timeline::default();
     let replayed = place::replay(&store, &row, Some(&mut |event| timeline.observe(event))).await?;
     let (report, given) = (replayed.report_of(&row), replayed.scheduler.given());

@@ -2,6 +2,7 @@
 
 mod display;
 mod keyboard;
+pub(crate) mod progress;
 mod screen;
 mod streams;
 pub(crate) mod words;
@@ -66,6 +67,10 @@ pub(crate) fn note(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
+pub(crate) fn warning(text: &str) {
+    note(&format!("{} {}", style("warning:").for_stderr().yellow().bold(), words::harmless(text)));
+}
+
 pub(crate) fn error(error: &Error) {
     let label = style("error:").for_stderr().red().bold();
     match error {
@@ -100,15 +105,17 @@ pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
     let facts =
         [Some(words::time(report.time_ms)), words::usage(&report.usage), (!is_fleeting).then(|| format!("run {run}"))];
     note(&format!("{} {status} · {}", mark.for_stderr(), facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+    // A row is resumed with its batch.
+    let (row, run) = (run, run.split(':').next().unwrap_or(run));
     let next = match (status, error.as_ref().map(|error| (error.kind, &error.message))) {
         (Status::Waiting, _) if is_fleeting => {
             "it kept no journal, so it cannot be answered; run it without `--no-journal`".to_owned()
         }
         _ if is_fleeting => return,
         (Status::Waiting, _) if waiting.iter().any(|waiting| waiting.in_doubt) => {
-            format!("answer with: wf answer {run} TEXT, or repeat all that is in doubt: wf resume {run} --redo")
+            format!("answer with: wf answer {row} TEXT, or repeat all that is in doubt: wf resume {run} --redo")
         }
-        (Status::Waiting, _) => format!("answer with: wf answer {run} TEXT"),
+        (Status::Waiting, _) => format!("answer with: wf answer {row} TEXT"),
         (Status::Failed, Some((FailureKind::Limit, message))) => {
             let Some(name) = ["visits", "tokens", "cost", "time"]
                 .into_iter()

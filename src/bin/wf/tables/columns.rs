@@ -1,0 +1,143 @@
+//! Which column fills which input, and which row is the header.
+
+use std::cmp::Reverse;
+
+use wf::Value;
+use wf::dsl::suggest::{listed, suggest};
+use wf::dsl::{Input, Inputs, shorten};
+use wf::engine::batch::RowInput;
+
+use super::TableError;
+use super::cells::Cell;
+use crate::error::Error;
+use crate::terminal;
+
+/// How many rows from the top the header may be.
+pub(super) const HEADER_WITHIN: usize = 50;
+
+/// The columns that a workflow asks for.
+pub(crate) struct Wanted(Vec<Column>);
+
+struct Column {
+    input: Input,
+    name: String,
+    /// The name, less letter case and spacing.
+    key: String,
+    is_mapped: bool,
+}
+
+/// For each input, the position of its column.
+pub(super) type Positions = Vec<Option<usize>>;
+
+/// How much a row looks like the header: how many inputs it names, and whether it is more than a title.
+pub(super) type Likeness = (usize, bool);
+
+fn key(name: &str) -> String {
+    let is_spacing = |letter: &char| letter.is_whitespace() || "_-\u{feff}\u{200b}".contains(*letter);
+    name.chars().filter(|letter| !is_spacing(letter)).flat_map(char::to_lowercase).collect()
+}
+
+impl Wanted {
+    /// `maps` are the values of `--map`.
+    pub(crate) fn new(inputs: &Inputs, maps: &[(String, String)]) -> Result<Wanted, Error> {
+        if let Some((unknown, _)) = maps.iter().find(|(input, _)| inputs.get(input).is_none()) {
+            let help = suggest(unknown, "inputs", inputs.names());
+            return Err(Error::Usage(format!("`--map` takes INPUT=COLUMN, and `{unknown}` is no input; {help}")));
+        }
+        if inputs.0.is_empty() {
+            return Err(Error::Usage("this workflow has no inputs for a row to fill; declare `inputs`".to_owned()));
+        }
+        let column = |input: &Input| {
+            let mapped = maps.iter().rfind(|(name, _)| **name == *input.name).map(|(_, column)| column.clone());
+            let (is_mapped, name) = (mapped.is_some(), mapped.unwrap_or_else(|| input.name.to_string()));
+            Column { input: input.clone(), key: key(&name), name, is_mapped }
+        };
+        Ok(Wanted(inputs.0.iter().map(column).collect()))
+    }
+
+    /// The position of the header among the first rows.
+    pub(super) fn header_among(&self, rows: &[Vec<String>]) -> Option<(Likeness, usize)> {
+        let likeness = |row: &Vec<String>| {
+            let keys: Vec<String> = row.iter().map(|name| key(name)).filter(|key| !key.is_empty()).collect();
+            (!keys.is_empty())
+                .then(|| (self.0.iter().filter(|column| keys.contains(&column.key)).count(), keys.len() > 1))
+        };
+        let scored = rows.iter().enumerate().filter_map(|(at, row)| Some((likeness(row)?, Reverse(at))));
+        scored.max().map(|(likeness, Reverse(at))| (likeness, at))
+    }
+
+    /// A name as it is written beats one in another case or spacing.
+    pub(super) fn positions(&self, names: &[impl AsRef<str>]) -> Result<Positions, String> {
+        let keys: Vec<String> = names.iter().map(|name| key(name.as_ref())).collect();
+        let position = |column: &Column| {
+            let alike: Vec<usize> = (0..names.len()).filter(|at| keys[*at] == column.key).collect();
+            let exact: Vec<usize> = alike.iter().copied().filter(|at| names[*at].as_ref() == column.name).collect();
+            match (&alike[..], &exact[..]) {
+                ([], _) => Ok(None),
+                ([only], _) | (_, [only]) => Ok(Some(*only)),
+                _ => Err(format!(
+                    "the columns {} could each fill the input `{}`; rename one",
+                    listed(alike.iter().map(|at| &names[*at]), "and"),
+                    column.input.name
+                )),
+            }
+        };
+        self.0.iter().map(position).collect()
+    }
+
+    /// The positions in a table's header. It refuses one that lacks a column, and tells of a likely slip.
+    pub(super) fn in_header(&self, names: &[String]) -> Result<Positions, TableError> {
+        let positions = self.positions(names).map_err(TableError::Unfit)?;
+        self.check(&positions.iter().map(Option::is_some).collect::<Vec<_>>(), names)?;
+        Ok(positions)
+    }
+
+    /// `found` says of each input whether one of the columns `names` fills it.
+    pub(super) fn check(&self, found: &[bool], names: &[String]) -> Result<(), TableError> {
+        let is_spare = |name: &&String| !key(name).is_empty() && self.0.iter().all(|column| column.key != key(name));
+        let spare: Vec<String> = names.iter().filter(is_spare).map(|name| shorten(name.trim(), 60)).collect();
+        let absent = || self.0.iter().zip(found).filter(|(_, found)| !**found).map(|(column, _)| column);
+        let is_needed = |column: &&Column| column.input.is_required() || column.is_mapped || !found.contains(&true);
+        let missing = |Column { name, input, .. }: &Column| {
+            let help = suggest(name, if found.contains(&true) { "other columns" } else { "columns" }, &spare);
+            format!("there is no column `{name}`; {help}\nname the column with `--map {}=COLUMN`", input.name)
+        };
+        let faults: Vec<String> = absent().filter(is_needed).map(missing).collect();
+        if !faults.is_empty() {
+            return Err(TableError::Unfit(faults.join("\n")));
+        }
+        if !spare.is_empty() && absent().next().is_some() {
+            terminal::warning(&format!(
+                "no column fills {}, and no input takes {}; `--map INPUT=COLUMN` pairs them",
+                listed(absent().map(|column| &column.input.name), "or"),
+                listed(&spare, "or")
+            ));
+        }
+        Ok(())
+    }
+
+    /// Reads the cells of the row at `place`, such as "line 3". `cell` gives none where the row has no such cell.
+    pub(super) fn row<'a>(
+        &self,
+        positions: &Positions,
+        cell: impl Fn(usize) -> Option<Cell<'a>>,
+        place: impl FnOnce() -> String,
+    ) -> RowInput {
+        let (mut fields, mut faults) = (Vec::new(), Vec::new());
+        for (Column { input, name, .. }, position) in self.0.iter().zip(positions) {
+            match position.and_then(&cell) {
+                Some(cell) if input.is_required() || !cell.is_blank() => match cell.read(&input.takes) {
+                    Ok(value) => fields.push((input.name.clone(), value)),
+                    Err(why) => {
+                        fields.push((input.name.clone(), cell.as_written()));
+                        faults.push(format!("`{name}`{why}"));
+                    }
+                },
+                None if input.is_required() => faults.push(format!("`{name}` is missing")),
+                _ => {}
+            }
+        }
+        let fault = (!faults.is_empty()).then(|| format!("{}: {}", place(), faults.join("; ")));
+        RowInput { input: Value::object(fields), fault }
+    }
+}

@@ -1,0 +1,90 @@
+//! Tables: reading a batch's rows from one, and writing its results to one.
+
+mod cells;
+mod columns;
+mod delimited;
+mod json;
+mod results;
+mod workbook;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use wf::engine::batch::RowInput;
+
+use crate::error::Error;
+pub(crate) use columns::Wanted;
+pub(crate) use results::{Line, Out};
+
+/// The most bytes that one row of a text file may have.
+const LARGEST_ROW: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum TableError {
+    #[error("{0}")]
+    Unfit(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Csv(#[from] csv::Error),
+    #[error("{0}; save it as an xlsx workbook with no password")]
+    Workbook(#[from] calamine::XlsxError),
+    #[error(transparent)]
+    Writing(#[from] rust_xlsxwriter::XlsxError),
+}
+
+/// Takes each row as it is read.
+type Sink<'a> = &'a mut dyn FnMut(RowInput) -> Result<(), TableError>;
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The file as UTF-8, with no byte order mark.
+fn text_of(path: &Path) -> io::Result<impl Read + use<>> {
+    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
+}
+
+fn read(path: &Path, sheet: Option<&str>, wanted: &Wanted, sink: Sink<'_>) -> Result<(), TableError> {
+    match extension(path).as_str() {
+        "xlsx" | "xlsm" => workbook::read(File::open(path)?, sheet, wanted, sink),
+        _ if sheet.is_some() => Err(TableError::Unfit("only an xlsx file has sheets; leave `--sheet` out".to_owned())),
+        "csv" | "tsv" | "tab" | "txt" => delimited::read(text_of(path)?, wanted, sink),
+        "json" => json::read_list(text_of(path)?, wanted, sink),
+        "jsonl" | "ndjson" => json::read_lines(text_of(path)?, wanted, sink),
+        _ => Err(TableError::Unfit("its name must end in `.csv`, `.tsv`, `.json`, `.jsonl` or `.xlsx`".to_owned())),
+    }
+}
+
+/// The rows of a table, read on a thread that keeps a little ahead. An error is about the table as a whole.
+pub(crate) fn rows(
+    path: PathBuf,
+    sheet: Option<String>,
+    wanted: Wanted,
+) -> impl Iterator<Item = Result<RowInput, Error>> {
+    const AHEAD_BYTES: usize = 64 << 10;
+    let (sender, receiver) = mpsc::sync_channel::<Vec<RowInput>>(2);
+    let file = path.display().to_string();
+    let reader = std::thread::spawn(move || {
+        let send = |rows| sender.send(rows).map_err(io::Error::other);
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        read(&path, sheet.as_deref(), &wanted, &mut |row| {
+            bytes += row.weight();
+            rows.push(row);
+            if bytes >= AHEAD_BYTES {
+                bytes = 0;
+                send(std::mem::take(&mut rows))?;
+            }
+            Ok(())
+        })?;
+        Ok(send(rows)?)
+    });
+    let ending = std::iter::once_with(move || {
+        let read = reader.join().unwrap_or_else(|_| Err(TableError::Unfit("it is damaged".to_owned())));
+        read.err().map(|reason| Err(Error::Table { file, reason }))
+    });
+    receiver.into_iter().flatten().map(Ok).chain(ending.flatten())
+}

@@ -1,0 +1,140 @@
+//! An xlsx workbook, read cell by cell.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::ops::ControlFlow;
+
+use calamine::{DataRef, ExcelDateTime, Reader as _, SheetType, SheetVisible, Xlsx};
+use wf::dsl::suggest::{listed, suggest};
+
+use super::cells::Cell;
+use super::columns::{HEADER_WITHIN, Likeness};
+use super::{Sink, TableError, Wanted};
+
+/// The most that a sheet can have.
+const COLUMNS: usize = 16_384;
+
+type Book = Xlsx<BufReader<File>>;
+/// The cells that are not blank, by column.
+type Row = BTreeMap<usize, Cell<'static>>;
+
+struct Header {
+    sheet: String,
+    likeness: Likeness,
+    row: u32,
+    names: Vec<String>,
+}
+
+pub(super) fn read(file: File, sheet: Option<&str>, wanted: &Wanted, sink: Sink<'_>) -> Result<(), TableError> {
+    let mut book: Book = Xlsx::new(BufReader::new(file))?;
+    let Header { sheet, row: header, names, .. } = choose(&mut book, sheet, wanted)?;
+    let positions = wanted.in_header(&names)?;
+    each_row(&mut book, &sheet, |number, row| {
+        if number > header && (row.len() == 1 || names_in(&row) != names) {
+            let cell = |at| Some(row.get(&at).cloned().unwrap_or_else(|| Cell::text("")));
+            sink(wanted.row(&positions, cell, || format!("row {} of `{sheet}`", u64::from(number) + 1)))?;
+        }
+        Ok(ControlFlow::Continue(()))
+    })
+}
+
+/// The sheet that was asked for, or else the one that has the columns.
+fn choose(book: &mut Book, asked: Option<&str>, wanted: &Wanted) -> Result<Header, TableError> {
+    let is_open = |sheet: &&calamine::Sheet| match asked {
+        Some(asked) => sheet.name.to_lowercase() == asked.to_lowercase(),
+        None => sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible,
+    };
+    let sheets: Vec<String> = book.sheets_metadata().iter().filter(is_open).map(|sheet| sheet.name.clone()).collect();
+    if let (Some(asked), []) = (asked, &sheets[..]) {
+        let help = suggest(asked, "sheets", book.sheet_names());
+        return Err(TableError::Unfit(format!("there is no sheet `{asked}`; {help}")));
+    }
+    let mut headers = Vec::new();
+    for sheet in sheets {
+        let (mut numbers, mut top) = (Vec::new(), Vec::new());
+        each_row(book, &sheet, |number, row| {
+            numbers.push(number);
+            top.push(names_in(&row));
+            Ok(if top.len() < HEADER_WITHIN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        if let Some((likeness, at)) = wanted.header_among(&top) {
+            headers.push(Header { sheet, likeness, row: numbers[at], names: top.swap_remove(at) });
+        }
+    }
+    let best = headers.iter().map(|header| header.likeness).max();
+    headers.retain(|header| Some(header.likeness) == best);
+    if headers.len() > 1 && best.is_some_and(|(named, _)| named > 0) {
+        let sheets = listed(headers.iter().map(|header| &header.sheet), "and");
+        return Err(TableError::Unfit(format!("the sheets {sheets} have the columns; choose one with `--sheet NAME`")));
+    }
+    headers.into_iter().next().ok_or_else(|| TableError::Unfit("it is empty; a row must name the columns".to_owned()))
+}
+
+fn names_in(row: &Row) -> Vec<String> {
+    let width = row.last_key_value().map_or(0, |(last, _)| last + 1);
+    (0..width).map(|at| row.get(&at).map(|cell| cell.as_written().to_string()).unwrap_or_default()).collect()
+}
+
+/// Gives each row that is not blank, with its number from 0.
+fn each_row(
+    book: &mut Book,
+    sheet: &str,
+    mut take: impl FnMut(u32, Row) -> Result<ControlFlow<()>, TableError>,
+) -> Result<(), TableError> {
+    let mut cells = book.worksheet_cells_reader(sheet)?;
+    let digits: Vec<usize> = cells.styles().iter().map(padded_digits).collect();
+    let (mut number, mut row) = (0, Row::new());
+    while let Some((cell, style)) = cells.next_cell_with_style_id()? {
+        let (at_row, column) = cell.get_position();
+        if number != at_row && !row.is_empty() && take(number, std::mem::take(&mut row))?.is_break() {
+            return Ok(());
+        }
+        number = at_row;
+        let cell = read_cell(cell.get_value(), digits.get(style).copied().unwrap_or(0));
+        if !cell.is_blank() && (column as usize) < COLUMNS {
+            row.insert(column as usize, cell);
+        }
+    }
+    if row.is_empty() { Ok(()) } else { take(number, row).map(drop) }
+}
+
+/// A format such as `00000` is how a sheet keeps the zeros of a postcode.
+fn padded_digits(style: &calamine::Style) -> usize {
+    const WIDEST: usize = 64;
+    let format = style.number_format.as_ref().map_or("", |format| &format.format_code);
+    if format.bytes().all(|byte| byte == b'0') { format.len().min(WIDEST) } else { 0 }
+}
+
+fn read_cell(data: &DataRef<'_>, digits: usize) -> Cell<'static> {
+    match data {
+        DataRef::Empty => Cell::text(""),
+        DataRef::Int(number) => Cell::Typed((*number).into()),
+        DataRef::Float(number) => Cell::Number { number: *number, digits },
+        DataRef::Bool(flag) => Cell::Typed((*flag).into()),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            Cell::text(text.replace("\r\n", "\n"))
+        }
+        DataRef::SharedString(text) => Cell::text(text.replace("\r\n", "\n")),
+        DataRef::DateTime(time) => {
+            iso(time).map_or_else(|| Cell::Broken("of a date out of range".to_owned()), Cell::text)
+        }
+        DataRef::Error(error) => Cell::Broken(error.to_string()),
+    }
+}
+
+fn iso(time: &ExcelDateTime) -> Option<String> {
+    /// The day after the last of the year 9999.
+    const END_OF_DAYS: f64 = 2_958_466.0;
+    let days = Some(time.as_f64()).filter(|days| (0.0..END_OF_DAYS).contains(days))?;
+    if time.is_duration() || days < 1.0 {
+        let seconds = (days * 86_400.0).round() as u64;
+        return Some(format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60));
+    }
+    Some(match time.to_ymd_hms_milli() {
+        (year, month, day, 0, 0, 0, _) => format!("{year:04}-{month:02}-{day:02}"),
+        (year, month, day, hour, minute, second, _) => {
+            format!("{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}")
+        }
+    })
+}

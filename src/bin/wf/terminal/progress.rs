@@ -1,0 +1,130 @@
+//! Stderr while a batch runs: a bar with the rate, the cost and the time left, and how the batch ended.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use console::style;
+use indicatif::{ProgressBar, ProgressStyle};
+use wf::Status;
+use wf::engine::batch::{Progress, Tally};
+use wf::engine::store::RunRow;
+use wf::engine::{Event, FailureKind, Observer, What};
+
+use super::{note, warning, words};
+
+pub(crate) struct Bar {
+    /// It draws only on a terminal.
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Bar {
+    pub(crate) fn new(is_quiet: bool) -> Bar {
+        let bar = if is_quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+        let look = ProgressStyle::with_template("{bar:12.cyan} {wide_msg}");
+        Bar { bar: bar.with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar())), began: Instant::now() }
+    }
+
+    pub(crate) fn say(&self, text: String) {
+        self.bar.set_message(text);
+    }
+
+    pub(crate) fn show(&self, progress: &Progress) {
+        let Tally { total, .. } = progress.rows;
+        self.bar.set_length(total.into());
+        self.bar.set_position(total.saturating_sub(progress.left).into());
+        self.say(status_line(progress, self.began.elapsed().as_secs_f64()));
+    }
+
+    /// Takes the bar away while `write` prints.
+    pub(crate) fn around<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.bar.suspend(write)
+    }
+
+    /// Shows what a row emits or warns of. Its replies are not streamed.
+    pub(crate) fn observer(&self, index: u32) -> Observer {
+        let bar = self.bar.clone();
+        Arc::new(move |event: Event| match event.what {
+            What::Emitted { text, .. } => bar.suspend(|| note(&format!("row {index}: {}", words::harmless(&text)))),
+            What::Warning { node, text } => {
+                let place = if node.is_empty() { String::new() } else { format!(", in `{node}`") };
+                bar.suspend(|| warning(&format!("row {index}{place}: {text}")));
+            }
+            _ => {}
+        })
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+fn status_line(&Progress { rows, usage, done, left }: &Progress, seconds: f64) -> String {
+    let rate = (done > 0 && seconds > 0.0).then(|| f64::from(done) / seconds);
+    let shown_rate = |rate: f64| match rate {
+        ..1.0 => format!("{:.1}/min", rate * 60.0),
+        ..100.0 => format!("{rate:.1}/s"),
+        _ => format!("{rate:.0}/s"),
+    };
+    let time_left = |rate: f64| format!("{} left", words::time(((f64::from(left) / rate).ceil() * 1000.0) as u64));
+    let tokens = || (usage.tokens() > 0).then(|| format!("{} tokens", usage.tokens()));
+    let facts = [
+        Some(format!("{}/{}", rows.total.saturating_sub(left), rows.total)),
+        rate.map(shown_rate),
+        words::cost(&usage).map(|cost| format!("cost {cost}")).or_else(tokens),
+        rate.map(time_left),
+        (rows.failed > 0).then(|| format!("{} failed", rows.failed)),
+        (rows.waiting > 0).then(|| format!("{} waiting", rows.waiting)),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+/// "5 rows: 4 succeeded, 1 failed".
+pub(crate) fn tally(rows: &Tally, status: Status) -> String {
+    let open = if status == Status::Cancelled {
+        [(rows.waiting + rows.pending(), "unfinished"), (0, "")]
+    } else {
+        [(rows.waiting, "waiting"), (rows.pending(), "pending")]
+    };
+    let counts = [(rows.succeeded, "succeeded"), (rows.failed, "failed")].into_iter().chain(open);
+    let counts: Vec<String> =
+        counts.filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    let total = wf::dsl::suggest::counted(rows.total as usize, "row");
+    if counts.is_empty() { total } else { format!("{total}: {}", counts.join(", ")) }
+}
+
+/// How the batch ended, what it took, and what to do next.
+pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, is_quiet: bool) {
+    let mark = match standing.status {
+        Status::Succeeded if is_quiet => return,
+        Status::Succeeded => style("✓").green(),
+        Status::Failed => style("✗").red(),
+        _ => style("■").yellow(),
+    };
+    if let Some(error) = &standing.error {
+        note(&format!("{} {}", style("error:").for_stderr().red().bold(), words::harmless(&error.message)));
+    }
+    let facts = [
+        Some(tally(rows, standing.status)),
+        Some(words::time(standing.time_ms)),
+        words::usage(&standing.usage),
+        Some(format!("run {id}")),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    note(&format!("{} {} · {facts}", mark.for_stderr(), standing.status));
+    if !standing.status.can_go_on() {
+        return;
+    }
+    if let Some(limit) = standing.error.as_ref().filter(|error| error.kind == FailureKind::Limit) {
+        let is_named = |name: &&str| limit.message.contains(&format!("limit on {name}"));
+        let name = ["tokens", "cost"].into_iter().find(is_named).unwrap_or("time");
+        note(&format!("  go on with a higher limit: wf resume {id} --limit {name}=…"));
+    } else if standing.status != Status::Running && rows.failed + rows.pending() > 0 {
+        note(&format!("  run the rows that have not succeeded: wf resume {id}"));
+    }
+    if rows.waiting > 0 {
+        note(&format!("  `wf inbox` lists the questions; answer the first with: wf answer {id} TEXT"));
+    }
+}
