@@ -48,7 +48,7 @@ impl Bundle {
 
     /// The first Document, in the workflow language.
     pub fn to_yaml(&self) -> Result<String, serde_yaml::Error> {
-        serde_yaml::to_string(&self.documents.first().map(|(_, document)| document))
+        crate::printing::to_yaml(self.documents.first().map_or(&Value::Null, |(_, document)| document))
     }
 }
 

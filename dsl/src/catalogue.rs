@@ -91,6 +91,8 @@ pub enum Form {
     /// `{name, with}`, where `with` is checked against the tool's parameters.
     ToolCall,
     Keys(Keys),
+    /// A mapping with any keys, and values of this form.
+    Mapping(Box<Form>),
 }
 
 /// A mapping with known keys. The node gets an object of those that were written.

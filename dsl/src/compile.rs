@@ -38,7 +38,17 @@ pub fn compile(path: &Path, files: &dyn Files, catalogue: &Catalogue) -> Compile
     let mut reader = Reader::new(files, catalogue);
     let (mut plan, bundle) = lower::lower(&mut reader, path);
     check::across_graphs(&mut plan, &mut reader);
-    let Reader { sources, mut diagnostics, .. } = reader;
+    let Reader { sources, mut diagnostics, mut places, .. } = reader;
+    places.sort();
+    for Diagnostic { span, message, .. } in &mut diagnostics {
+        let before = places.partition_point(|(place, _)| *place <= span.at(span.range().start..usize::MAX));
+        let around = places[..before]
+            .last()
+            .filter(|(place, _)| place.same_file(*span) && span.range().end <= place.range().end);
+        if let Some((_, label)) = around.filter(|(_, label)| !message.contains(label)) {
+            *message = format!("in {label}: {message}");
+        }
+    }
     for Diagnostic { message, help, .. } in &mut diagnostics {
         (*message, *help) = (without_keys(message), without_keys(help));
     }

@@ -13,6 +13,10 @@ pub const MAX_FILE_BYTES: u64 = 32 << 20;
 pub trait Files: Sync {
     fn read(&self, path: &Path) -> io::Result<String>;
 
+    fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.read(path).map(String::into_bytes)
+    }
+
     /// The paths directly inside a folder, sorted; nothing if it is no folder.
     fn list(&self, folder: &Path) -> Vec<PathBuf>;
 
@@ -35,18 +39,16 @@ pub struct Disk;
 
 impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<String> {
+        decode(&self.bytes(path)?)
+    }
+
+    fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(io::Error::other(format!("it is larger than the limit of {} MB", MAX_FILE_BYTES >> 20)));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(text.into_owned()),
-            (text, _, true) => {
-                let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-                Err(io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not UTF-8; save it as UTF-8")))
-            }
-        }
+        Ok(bytes)
     }
 
     fn list(&self, folder: &Path) -> Vec<PathBuf> {
@@ -58,6 +60,16 @@ impl Files for Disk {
 
     fn absolute(&self, path: &Path) -> PathBuf {
         std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    }
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => {
+            let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+            Err(io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not UTF-8; save it as UTF-8")))
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A workflow's declared inputs, and holding values against them.
 
+use crate::lenient::Lenient;
 use crate::object;
 use crate::schema;
 use crate::suggest::suggest;
@@ -15,9 +16,33 @@ pub struct Input {
     pub takes: Type,
     pub default: Option<Value>,
     pub description: Text,
+    /// Whether what is given is converted to its type, and an empty value takes the default.
+    pub is_lenient: bool,
 }
 
 impl Input {
+    /// What `lenient` makes of a given value: null if there is none and none is needed.
+    fn convert(&self, given: &Value) -> Result<Value, String> {
+        let mut lenient = Lenient::filling();
+        let is_empty = given.is_null() || !given.is_true() && given.as_f64().is_none() && given.as_bool().is_none();
+        let value = match &self.default {
+            Some(default) if is_empty => default.clone(),
+            None if given.is_null() && self.is_required() => {
+                return Err(format!("`{}` ({}) is missing", self.name, self.takes));
+            }
+            _ if given.as_str() == Some("")
+                && self.takes.is_optional()
+                && !self.takes.is_text()
+                && !self.takes.is_any() =>
+            {
+                Value::Null
+            }
+            _ => lenient.convert(given, &self.takes, &self.name),
+        };
+        let misfit = lenient.misfits.into_iter().next();
+        misfit.or_else(|| Some(self.takes.check(&value).err()?.about(&self.name))).map_or(Ok(value), Err)
+    }
+
     pub fn is_required(&self) -> bool {
         self.default.is_none() && !self.takes.is_optional()
     }
@@ -46,7 +71,14 @@ impl Inputs {
             )]));
         }
         let (mut bound, mut faults) = (Vec::new(), Vec::new());
-        for Input { name, takes, default, .. } in &self.0 {
+        for input @ Input { name, takes, default, .. } in &self.0 {
+            if input.is_lenient {
+                match input.convert(given.field(name)) {
+                    Ok(value) => bound.push((name.clone(), value)),
+                    Err(fault) => faults.push(format!("the input {fault}")),
+                }
+                continue;
+            }
             let is_value = |value: &&Value| !value.is_null() || takes.check(value).is_ok() || default.is_none();
             match given.get(name).filter(is_value).or(default.as_ref()) {
                 Some(value) => match takes.check(value) {

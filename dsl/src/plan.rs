@@ -9,6 +9,7 @@ use crate::inputs::Inputs;
 use crate::limits::Limits;
 use crate::lower::MissingPlugin;
 use crate::source::Span;
+use crate::types::Type;
 use crate::value::{Text, Value};
 
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Plan {
     /// The names read under `env` and under `secret`.
     pub env: BTreeSet<Text>,
     pub secrets: BTreeSet<Text>,
+    /// The secrets whose values stand in files: each name, file, and place in that file.
+    pub written_keys: Vec<(Text, PathBuf, Vec<Text>)>,
     /// The models that are known before the run: names, settings, and null for the default.
     pub models: Vec<Value>,
     /// Each is an error.
@@ -81,6 +84,10 @@ pub struct Node {
     pub sandbox: Option<Box<Binding>>,
     /// Left out of `path`.
     pub hidden: bool,
+    /// When it finishes, its graph ends, and what else runs there is cancelled.
+    pub ends: bool,
+    /// The type that its output is converted to.
+    pub convert: Option<Type>,
     /// Whether the node picks its route, and not the first guard that holds.
     pub chooses: bool,
     /// Whether it may pick no route at all, and so end its path.
@@ -148,7 +155,8 @@ impl Action {
 #[derive(Debug)]
 pub struct Assignment {
     pub name: Text,
-    pub place: Place,
+    /// None for one of `shared`.
+    pub place: Option<Place>,
     pub value: Binding,
 }
 

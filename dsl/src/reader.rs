@@ -16,11 +16,13 @@ pub(crate) struct Reader<'a> {
     pub(crate) catalogue: &'a Catalogue,
     pub(crate) sources: Sources,
     pub(crate) diagnostics: Vec<Diagnostic>,
+    /// What to call the imported nodes at these spans, as a quoted line may show no more than an id.
+    pub(crate) places: Vec<(Span, String)>,
 }
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(files: &'a dyn Files, catalogue: &'a Catalogue) -> Reader<'a> {
-        Reader { files, catalogue, sources: Sources::default(), diagnostics: Vec::new() }
+        Reader { files, catalogue, sources: Sources::default(), diagnostics: Vec::new(), places: Vec::new() }
     }
 
     pub(crate) fn error(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {

@@ -81,6 +81,15 @@ impl Sources {
         self.0.get((span.file as usize).checked_sub(1)?)
     }
 
+    /// Stars out a key in the text at `span`, byte for byte, so that no quoted line shows it.
+    pub(crate) fn hide(&mut self, span: Span, key: &str) {
+        let Some(written) = self.text(span) else { return };
+        let stars = |text: &str| text.bytes().map(|byte| if byte == b'\n' { '\n' } else { '*' }).collect::<String>();
+        // Escapes may disguise it.
+        let hidden = if written.contains(key) { written.replace(key, &stars(key)) } else { stars(written) };
+        self.0[span.file as usize - 1].text.replace_range(span.range(), &hidden);
+    }
+
     pub fn text(&self, span: Span) -> Option<&str> {
         self.get(span)?.text.get(span.range())
     }

@@ -288,7 +288,7 @@ fn copy(tree: &Tree, span: Span, depth: usize, copied: &mut usize) -> Read<Tree>
 }
 
 /// YAML 1.2's core schema, except that digits which a number would lose (`007`, 30 of them) stay text.
-fn plain(text: &str) -> Value {
+pub(crate) fn plain(text: &str) -> Value {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),

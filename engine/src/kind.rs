@@ -86,6 +86,8 @@ pub struct Context<'a> {
     pub choices: Vec<Choice>,
     /// Its own output from its last visit.
     pub last_output: Option<&'a Value>,
+    /// How many of the node's `retry` are used.
+    pub retries: u32,
     /// The workflow's `workspace`, or null.
     pub workspace: &'a Value,
     /// When the last result arrived, in milliseconds since 1970.

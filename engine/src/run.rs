@@ -5,7 +5,8 @@ mod cut;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use wf_dsl::{Bundle, InputError, Limits, Plan, Text, Value};
+use wf_dsl::files::Disk;
+use wf_dsl::{Bundle, InputError, Limits, Plan, Text, Value, written_key};
 
 use crate::driver::{self, Host};
 use crate::event::What;
@@ -266,7 +267,9 @@ impl Run {
 /// What the plan reads of the environment, and the secrets to resolve and mask.
 pub fn survey(plan: &Plan, handles: Handles, limits: Limits, environment: &dyn Environment) -> (Surroundings, Secrets) {
     let read = |name: &Text| Some((name.clone(), environment.variable(name)?));
-    let named: Vec<(Text, String)> = plan.secrets.iter().filter_map(read).collect();
+    let written =
+        plan.written_keys.iter().filter_map(|(name, file, at)| Some((name.clone(), written_key(&Disk, file, at)?)));
+    let named: Vec<(Text, String)> = plan.secrets.iter().filter_map(read).chain(written).collect();
     let mut secrets = Secrets::new(handles, named.iter().map(|(name, value)| (name.to_string(), value.clone())));
     environment.keys().iter().for_each(|key| secrets.hide(key));
     let env = plan

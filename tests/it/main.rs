@@ -4,7 +4,9 @@
 
 mod agents;
 mod batch;
+mod canvases;
 mod code;
+mod convert;
 #[cfg(unix)]
 mod crash;
 mod diagnostics;

@@ -70,6 +70,7 @@ impl Typing<'_, '_> {
             Root::Node(Place { up, at }) => self.outputs[frame(*up).0][*at].clone(),
             Root::Var(Place { up, at }) => self.vars[frame(*up).0][*at].clone(),
             Root::Item(up) => Some(frame(*up).1.clone()),
+            Root::Shared(_) => Some(Type::Any),
             Root::Input => Some(self.input.clone()),
             Root::Visits(_) | Root::Index(_) => Some(Type::Int),
             Root::Previous => Some(self.previous.clone()),
@@ -130,6 +131,9 @@ impl Typing<'_, '_> {
     fn node(&mut self, graph: usize, at: usize, node: &mut Node) {
         node.sandbox.as_mut().map(|sandbox| self.binding(sandbox));
         let mut gives = self.action(&mut node.action);
+        if let Some(converted) = &node.convert {
+            gives = either(&gives, converted);
+        }
         if let Some(recovery) = &mut node.recovery {
             let error = Type::object([("error", Type::object([("kind", Type::String), ("message", Type::String)]))]);
             gives = either(&gives, &error);
@@ -163,8 +167,9 @@ impl Typing<'_, '_> {
             Action::Kind { kind, arguments, .. } => (self.catalogue.kinds[*kind].gives)(&self.binding(arguments)),
             Action::Assign(assignments) => Type::object(assignments.iter_mut().map(|assignment| {
                 let value = self.binding(&mut assignment.value);
-                let Place { up, at } = assignment.place;
-                self.widen_var(self.frames[self.frames.len() - 1 - up].0, at, value.clone());
+                if let Some(Place { up, at }) = assignment.place {
+                    self.widen_var(self.frames[self.frames.len() - 1 - up].0, at, value.clone());
+                }
                 (assignment.name.clone(), value)
             })),
             Action::Merge(merge) => Type::object(merge.fields.iter_mut().map(|(name, values)| {

@@ -1,7 +1,7 @@
 //! Evaluates an expression straight from its tree.
 
 use super::tree::{Applied, Expr, Kind, Root};
-use super::{jinja, operators};
+use super::{jinja, operators, tolerant};
 use crate::suggest::suggest;
 use crate::value::{Value, shorten};
 
@@ -125,6 +125,13 @@ impl Evaluator<'_> {
                 };
             }
         }
+        if applied.is_tolerant() {
+            if let Some((name, _)) = applied.named.first() {
+                return Err(failed(format!("`{}` has no argument `{name}`", applied.name)));
+            }
+            let given = applied.arguments.iter().map(|argument| Ok(self.probe(argument)?.unwrap_or_default()));
+            return tolerant::apply(&applied.name, &given.collect::<Evaluated<Vec<_>>>()?).map(Some).map_err(failed);
+        }
         let arguments = applied.arguments.iter().map(|argument| self.value(argument)).collect::<Evaluated<_>>()?;
         let named =
             applied.named.iter().map(|(name, value)| Ok((&**name, self.value(value)?))).collect::<Evaluated<_>>()?;
@@ -156,6 +163,9 @@ impl Evaluator<'_> {
         let (of, key) = match &expr.kind {
             Kind::Root(Root::Node(_)) => return format!("`{}` has not run", self.quote(expr)),
             Kind::Root(Root::Previous) => return "no node has run before this one".to_owned(),
+            Kind::Root(Root::Secret(name)) if name.contains('.') => {
+                return "the key is no longer in the file that `secrets` names; put it back, or remove its entry there and set it in `.env`".to_owned();
+            }
             Kind::Root(Root::Env(name) | Root::Secret(name)) => {
                 return format!("set {name} in the environment or in `.env`");
             }

@@ -151,7 +151,8 @@ pub(crate) fn known_names(way: Way) -> impl Iterator<Item = &'static str> + Clon
         Way::Method => (METHODS, &[]),
         Way::Function => (&["dict", "range"], &[]),
     };
-    first.iter().chain(second).copied()
+    let tolerant = if way == Way::Filter { super::tolerant::NAMES } else { &[] };
+    first.iter().chain(second).chain(tolerant).copied()
 }
 
 /// What the checker knows of a filter's result.
@@ -418,7 +419,12 @@ mod tests {
         };
         for way in [Way::Filter, Way::Test, Way::Method] {
             assert!(unknown(way, "nonesuch"), "{way:?}");
-            assert_eq!(known_names(way).filter(|name| unknown(way, name)).collect::<Vec<_>>(), [""; 0]);
+            assert_eq!(
+                known_names(way)
+                    .filter(|name| unknown(way, name) && !super::super::tolerant::NAMES.contains(name))
+                    .collect::<Vec<_>>(),
+                [""; 0]
+            );
         }
     }
 }

@@ -6,6 +6,7 @@ mod growth;
 mod jinja;
 mod operators;
 mod template;
+mod tolerant;
 mod tree;
 mod url;
 

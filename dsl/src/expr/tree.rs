@@ -51,6 +51,8 @@ pub enum Root {
     Node(Place),
     Visits(Place),
     Var(Place),
+    /// A variable of the whole run.
+    Shared(Text),
     /// Of the body that is this many graphs out.
     Item(usize),
     Index(usize),
@@ -155,6 +157,11 @@ impl Way {
 impl Applied {
     pub(crate) fn is_default(&self) -> bool {
         self.way == Way::Filter && matches!(&*self.name, "default" | "d")
+    }
+
+    /// Whether it takes what is not there as null.
+    pub(crate) fn is_tolerant(&self) -> bool {
+        self.way == Way::Filter && super::tolerant::NAMES.contains(&&*self.name)
     }
 
     /// For `is defined` and `is undefined`: what it gives for a value that is there.

@@ -17,7 +17,9 @@ pub(super) fn refer_to_keys(tree: &mut Tree, file: &Path, at: &mut Vec<Text>) {
     let Shape::Map(entries) = &mut tree.shape else { return };
     let is_model = match at.as_slice() {
         [models, _] if &**models == "models" => true,
-        [.., kind, model] => &**model == "model" && matches!(&**kind, "llm" | "agent" | "intent"),
+        [.., kind, model] => {
+            matches!(&**model, "model" | "retry_model") && matches!(&**kind, "llm" | "agent" | "intent")
+        }
         _ => false,
     };
     for entry in entries {

@@ -1,5 +1,6 @@
 //! Tells a file's format, and translates it into a Document. Nothing after this knows the format.
 
+mod canvas;
 mod keys;
 mod literal;
 mod mapping;
@@ -9,10 +10,12 @@ mod state_graph;
 
 use std::path::{Path, PathBuf};
 
+use crate::catalogue::Catalogue;
 use crate::document::Tree;
 use crate::files::Files;
 use crate::reader::Reader;
 use crate::source::Span;
+use crate::value::Text;
 
 /// What a folder may hold to stand for a workflow, in order of preference.
 const MAIN_FILES: [&str; 4] = ["workflow.yaml", "workflow.yml", "agent.yaml", "agent.yml"];
@@ -20,6 +23,11 @@ const MAIN_FILES: [&str; 4] = ["workflow.yaml", "workflow.yml", "agent.yaml", "a
 /// The file that `path` means: itself, or the main file of a folder.
 pub fn main_file(files: &dyn Files, path: &Path) -> PathBuf {
     let inside = files.list(path);
+    if inside.contains(&path.join(canvas::MANIFEST))
+        && let Some(draft) = files.list(&path.join("workflow")).into_iter().find(|file| canvas::is_draft(file))
+    {
+        return draft;
+    }
     MAIN_FILES.iter().map(|name| path.join(name)).find(|main| inside.contains(main)).unwrap_or_else(|| path.to_owned())
 }
 
@@ -28,7 +36,10 @@ pub(crate) fn document(reader: &mut Reader<'_>, path: &Path, named_at: Span) -> 
     if let Some(document) = reader.files.document(path) {
         return Some(Tree::of(Span::default(), document));
     }
-    let mut tree = reader.yaml(path, named_at)?;
+    let mut tree = match canvas::open(reader, path, named_at)? {
+        canvas::Opened::Canvas(canvas) => return canvas::import(reader, path, *canvas),
+        canvas::Opened::Other(tree) => tree,
+    };
     if let Some(file) = state_graph::recognise(&tree) {
         return state_graph::import(reader, path, &tree, file);
     }
@@ -40,4 +51,14 @@ pub(crate) fn document(reader: &mut Reader<'_>, path: &Path, named_at: Span) -> 
     }
     keys::refer_to_keys(&mut tree, &reader.files.absolute(path), &mut Vec::new());
     Some(tree)
+}
+
+/// The key that a Document refers to as `{file, at}`, if it is still there.
+pub fn written_key(files: &dyn Files, file: &Path, at: &[Text]) -> Option<String> {
+    match canvas::open(&mut Reader::new(files, &Catalogue::default()), file, Span::default())? {
+        canvas::Opened::Canvas(canvas) => canvas::written_key(&canvas, at),
+        canvas::Opened::Other(tree) => {
+            at.iter().try_fold(&tree, |tree, step| tree.get(step))?.as_scalar().map(ToString::to_string)
+        }
+    }
 }

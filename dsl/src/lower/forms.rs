@@ -35,6 +35,13 @@ impl Lowering<'_, '_> {
             Form::Model => self.model(tree),
             Form::Tools => self.tools(tree),
             Form::ToolCall => self.tool_call(tree),
+            Form::Mapping(form) => {
+                let entries = self.mapping(tree, name, &format!("{name}: {{name: …}}")).iter();
+                Binding::object(
+                    span,
+                    entries.map(|entry| (entry.key.clone(), self.form(&entry.value, name, form))).collect(),
+                )
+            }
             Form::Keys(keys) => self.keys(tree, name, keys),
         }
     }

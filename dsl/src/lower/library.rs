@@ -14,7 +14,7 @@ use crate::value::Text;
 
 /// Where a workflow is looked for by name, from the folder of the file that names it.
 const FOLDERS: [&str; 3] = ["", "workflows", ".agent/workflows"];
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const EXTENSIONS: [&str; 6] = ["yaml", "yml", "json", "xml", "zip", "flow"];
 
 impl Lowering<'_, '_> {
     /// The position in the plan of the workflow at `path`. Its turn to be lowered comes later.

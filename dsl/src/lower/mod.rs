@@ -81,6 +81,9 @@ struct Current {
     assigned: HashSet<Text>,
     plugins: plugins::Known,
     script_kinds: script_kinds::Known,
+    /// The names under `shared` and under `secrets`.
+    shared: HashSet<Text>,
+    secrets: HashSet<Text>,
 }
 
 /// The names that one graph brings.

@@ -13,6 +13,8 @@ fn settings_keys() -> Keys {
         Keys::default().required("input", Form::Literal(Type::Number)).required("output", Form::Literal(Type::Number));
     Keys::default()
         .optional("model", Form::Text)
+        .optional("prefer", Form::Text)
+        .at_most_one(&["model", "prefer"])
         .optional("base_url", Form::Text)
         .optional("base_url_env", Form::Literal(Type::String))
         .optional("api_key", Form::Value(Type::Any))

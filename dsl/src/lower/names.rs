@@ -170,6 +170,7 @@ impl Lowering<'_, '_> {
         let (subject, others) = match (applied.is_default(), applied.asks_defined()) {
             (true, _) => (Use::Defaulted, used),
             (_, Some(_)) => (Use::Tested, Use::Computed),
+            _ if applied.is_tolerant() => (Use::Defaulted, Use::Defaulted),
             _ => (Use::Computed, Use::Computed),
         };
         for (at, argument) in
@@ -213,6 +214,14 @@ impl Lowering<'_, '_> {
         resolving: &mut Resolving,
     ) -> Option<Root> {
         match family {
+            "vars" if self.is_shared(name) => {
+                resolving.trusted = false;
+                Some(Root::Shared(name.clone()))
+            }
+            "secret" if self.current.secrets.contains(name) => {
+                self.refuse_computing(name, range, used, resolving);
+                Some(Root::Secret(self.own_secret(name)))
+            }
             "vars" => self.use_var(name, resolving.spot(range), false).map(|place| {
                 let frame = &self.frames[self.frames.len() - 1 - place.up];
                 resolving.trusted &= frame.vars.get(name).is_some_and(|var| var.trusted);
@@ -224,18 +233,22 @@ impl Lowering<'_, '_> {
                 Some(Root::Env(name.clone()))
             }
             _ => {
-                if used == Use::Computed {
-                    let help = "a run never holds its value, so it can only be placed: `Bearer {{ secret.NAME }}`";
-                    self.name_error(
-                        resolving,
-                        range,
-                        format!("`{name}` is a secret, and nothing can be worked out from it"),
-                        help,
-                    );
-                }
+                self.refuse_computing(name, range, used, resolving);
                 self.plan.secrets.insert(name.clone());
                 Some(Root::Secret(name.clone()))
             }
+        }
+    }
+
+    fn refuse_computing(&mut self, name: &str, range: Range<usize>, used: Use, resolving: &Resolving) {
+        if used == Use::Computed {
+            let help = "a run never holds its value, so it can only be placed: `Bearer {{ secret.NAME }}`";
+            self.name_error(
+                resolving,
+                range,
+                format!("`{name}` is a secret, and nothing can be worked out from it"),
+                help,
+            );
         }
     }
 
@@ -328,6 +341,11 @@ impl Lowering<'_, '_> {
             Some((part(Kind::Literal(name.into())), part(Kind::Root(Root::Var(place)))))
         };
         Kind::Object(names.into_iter().filter_map(field).collect())
+    }
+
+    /// Whether `vars.NAME` is one of `shared`, which a variable of the same name hides.
+    pub(super) fn is_shared(&self, name: &Text) -> bool {
+        self.current.shared.contains(name) && self.frames.iter().all(|frame| !frame.vars.contains_key(name))
     }
 
     pub(super) fn assigned_var(&mut self, entry: &Entry) -> Option<Place> {

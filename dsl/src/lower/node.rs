@@ -10,7 +10,7 @@ use crate::object;
 use crate::plan::{Action, Assignment, Merge, Node, Recovery, Retry};
 use crate::suggest::listed;
 
-const COMMON_KEYS: [&str; 12] = [
+const COMMON_KEYS: [&str; 14] = [
     "description",
     "next",
     "timeout",
@@ -23,6 +23,8 @@ const COMMON_KEYS: [&str; 12] = [
     "position",
     "hidden",
     "help",
+    "convert",
+    "ends",
 ];
 /// The kinds that shape the graph or its variables, and so belong to the language and not to the catalogue.
 const OWN_KINDS: [&str; 5] = ["assign", "merge", "loop", "batch", "workflow"];
@@ -41,6 +43,10 @@ impl Lowering<'_, '_> {
         node.span = *key_span;
         node.description = self.plain_text(tree, "description").unwrap_or(node.description);
         node.hidden = self.flag(tree, "hidden");
+        node.ends = self.flag(tree, "ends");
+        if let Some(next) = tree.get("next").filter(|_| node.ends) {
+            self.error(next.span, "a node with `ends` has no `next`", "remove one of them");
+        }
         node.routes = tree.get("next").map(|next| self.routes(at, next, &mut node)).unwrap_or_default();
         if node.routes.is_empty() {
             node.chooses = false;
@@ -61,6 +67,7 @@ impl Lowering<'_, '_> {
             timeout_ms: tree.get("timeout").and_then(|timeout| self.millis(timeout)),
             idempotent: self.flag(tree, "idempotent"),
             sandbox: self.sandbox(tree).map(Box::new),
+            convert: tree.get("convert").map(|wanted| self.written_type(wanted)),
             ..Node::default()
         };
         let Some(kind @ Entry { key, value: arguments, .. }) = kind else { return node };
@@ -132,7 +139,8 @@ impl Lowering<'_, '_> {
         let entries = self.mapping(tree, "assign", "assign: {count: \"{{ vars.count + 1 }}\"}");
         let assignment = |entry: &Entry| {
             let value = self.value(&entry.value);
-            Some(Assignment { name: entry.key.clone(), place: self.assigned_var(entry)?, value })
+            let place = if self.is_shared(&entry.key) { None } else { Some(self.assigned_var(entry)?) };
+            Some(Assignment { name: entry.key.clone(), place, value })
         };
         entries.iter().filter_map(assignment).collect()
     }

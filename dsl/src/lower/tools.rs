@@ -4,14 +4,15 @@ use std::collections::HashSet;
 
 use super::Lowering;
 use super::plugins::Broken;
-use crate::catalogue::ToolSignature;
+use crate::catalogue::{Form, Keys, ToolSignature};
 use crate::document::{Entry, Shape, Tree};
 use crate::expr::{Binding, Bound, Conversion};
-use crate::object;
+use crate::files::beside;
 use crate::schema;
 use crate::source::Span;
 use crate::suggest::suggest;
-use crate::value::Text;
+use crate::types::Type;
+use crate::value::{Text, Value};
 
 /// An agent with this tool chooses its route.
 pub const TRANSITION_TOOL: &str = "state_transition";
@@ -68,9 +69,7 @@ impl<'a> Lowering<'_, 'a> {
             if let Some(workflow) =
                 name.strip_prefix(WORKFLOW_PREFIX).filter(|_| self.reader.catalogue.tool(name).is_none())
             {
-                self.reject_unknown_keys(tool, &format!("`{name}`"), ["name"].into_iter());
-                let workflow = self.workflow_named(workflow, named.span)?;
-                return Some(Binding::constant(tool.span, object! {"name": name, "workflow": workflow}));
+                return self.workflow_tool(tool, name, workflow);
             }
             let signature = self.built_in(name, named.span, None)?;
             let options = self.tool_options(signature, tool);
@@ -80,6 +79,25 @@ impl<'a> Lowering<'_, 'a> {
             ))
         };
         Binding::list(tree.span, tree.one_or_many().iter().filter_map(tool).collect())
+    }
+
+    /// `{name, workflow, options}` for the tool `name`, which is the workflow `called` unless it has a `file`.
+    fn workflow_tool(&mut self, tool: &Tree, name: &str, called: &str) -> Option<Binding> {
+        let keys = Keys::default()
+            .optional("name", Form::Literal(Type::String))
+            .optional("file", Form::Literal(Type::String))
+            .optional("with", Form::Value(Type::mapping()))
+            .optional("hide", Form::Literal(Type::list(Type::String)))
+            .optional("result", Form::Literal(Type::one_of(["text", "json", "answer"])))
+            .shorthand("name");
+        let options = self.keys(tool, name, &keys);
+        let workflow = match tool.get("file") {
+            Some(file) => self.workflow_at(&beside(self.path(), file.to_value().to_string()), file.span)?,
+            None => self.workflow_named(called, name_of(tool).span)?,
+        };
+        let fixed = |key: &str, value: Value| (key.into(), Binding::constant(tool.span, value));
+        let fields = vec![fixed("name", name.into()), fixed("workflow", workflow.into()), ("options".into(), options)];
+        Some(Binding::object(tool.span, fields))
     }
 
     pub(super) fn tool_call(&mut self, tree: &Tree) -> Binding {

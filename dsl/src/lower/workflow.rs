@@ -13,7 +13,7 @@ use crate::suggest::{nearest, suggest};
 use crate::types::Type;
 use crate::value::{Text, Value};
 
-pub(crate) const KEYS: [&str; 14] = [
+pub(crate) const KEYS: [&str; 17] = [
     "name",
     "description",
     "inputs",
@@ -28,6 +28,9 @@ pub(crate) const KEYS: [&str; 14] = [
     "tools",
     "plugins",
     "allow",
+    "lenient",
+    "shared",
+    "secrets",
 ];
 const INPUT_KEYS: [&str; 3] = ["type", "default", "description"];
 
@@ -43,16 +46,20 @@ impl Lowering<'_, '_> {
             workflow: position,
             models: part("models").clone(),
             tools: part("tools").clone(),
+            shared: part("shared").one_or_many().iter().map(|name| name.to_value().to_text()).collect(),
+            secrets: part("secrets").entries().iter().map(|entry| entry.key.clone()).collect(),
             ..Current::default()
         };
         assigned_names(part("nodes"), &mut self.current.assigned);
         self.reject_unknown_keys(document, "a workflow", KEYS.into_iter());
         self.plain_text(document, "name");
         let description = self.plain_text(document, "description").unwrap_or_default();
+        self.secrets(part("secrets"));
+        let is_lenient = self.flag(document, "lenient");
         let inputs = Inputs(
             self.mapping(part("inputs"), "inputs", "inputs: {query: string}")
                 .iter()
-                .map(|entry| self.input(entry))
+                .map(|entry| Input { is_lenient, ..self.input(entry) })
                 .collect(),
         );
         let (limits, allowed) = (self.limits(part("limits")), self.allowed(part("allow")));
@@ -87,6 +94,7 @@ impl Lowering<'_, '_> {
                 takes: self.written_type(tree),
                 default: None,
                 description: Text::default(),
+                is_lenient: false,
             };
         }
         self.reject_unknown_keys(tree, &format!("the input `{key}`"), INPUT_KEYS.into_iter());
@@ -102,7 +110,28 @@ impl Lowering<'_, '_> {
             takes,
             default,
             description: self.plain_text(tree, "description").unwrap_or_default(),
+            is_lenient: false,
         }
+    }
+
+    fn secrets(&mut self, tree: &Tree) {
+        for Entry { key, key_span, value } in self.mapping(tree, "secrets", "secrets: {NAME: {file: …, at: […]}}") {
+            self.reject_unknown_keys(value, &format!("the secret `{key}`"), ["file", "at"].into_iter());
+            let Some(file) = self.plain_text(value, "file").filter(|_| key.is_ascii() && crate::syntax::is_name(key))
+            else {
+                let help = "write `NAME: {file: …, at: […]}`, or remove it and put the value in `.env`";
+                self.error(*key_span, format!("`{key}` must be a plain name for the place of a key"), help);
+                continue;
+            };
+            let at = value.get("at").map_or(&[][..], Tree::one_or_many).iter().map(|step| step.to_value().to_text());
+            let file = self.reader.files.absolute(&crate::files::beside(self.path(), &*file));
+            self.plan.written_keys.push((self.own_secret(key), file, at.collect()));
+        }
+    }
+
+    /// Two files may use one name for keys that must not go to each other's hosts.
+    pub(super) fn own_secret(&self, name: &str) -> Text {
+        format!("{name}.{}", self.current.workflow).into()
     }
 
     fn limits(&mut self, tree: &Tree) -> Limits {

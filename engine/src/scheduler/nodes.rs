@@ -1,12 +1,12 @@
 //! Runs one node: the language's own kinds here, and the registry's through their trait.
 
 use wf_dsl::plan::{Action, Assignment, Merge};
-use wf_dsl::{Binding, Object, Root, Scope as _, Value, object};
+use wf_dsl::{Binding, Lenient, Object, Root, Scope as _, Value, object};
 
 use super::Stepper;
 use super::state::{At, Job, Remedy, Running, Work};
 use crate::event::What;
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::kind::{AnyKind, Asked, Context, Memory, Output, Start};
 use crate::request::{OnFailure, Tag};
 
@@ -15,7 +15,7 @@ pub(super) type Stepped = Result<Option<Output>, Failure>;
 
 impl Stepper<'_> {
     pub(super) fn attempt(&mut self, at: At) {
-        match self.begin(at) {
+        match self.begin(at).and_then(|output| self.convert(at, output)) {
             Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
             Ok(None) => self.arm_timeout(at),
             Err(failure) => self.fail(at, failure, Remedy::Job(Job::Attempt(at))),
@@ -53,6 +53,18 @@ impl Stepper<'_> {
         }
     }
 
+    /// Applies the node's `convert`, and warns of what could not be converted.
+    fn convert(&mut self, at: At, output: Option<Output>) -> Stepped {
+        let (Some(wanted), Some(Output { value, next })) = (&self.node(at).convert, &output) else { return Ok(output) };
+        let mut lenient = Lenient::filling();
+        let value = lenient.output(value, wanted).map_err(|why| Failure::new(FailureKind::Value, why))?;
+        if let Some(first) = lenient.misfits.first() {
+            let text = format!("{first}, so it is left empty").into();
+            self.tell(What::Warning { node: self.node(at).label().clone(), text });
+        }
+        Ok(Some(Output { value: value.within_limits()?, next: *next }))
+    }
+
     /// Evaluates what the node takes, and tells that it has started with that.
     pub(super) fn arguments(&mut self, at: At, binding: &Binding) -> Result<Value, Failure> {
         let evaluated = binding.evaluate(&self.state.view(at));
@@ -77,7 +89,11 @@ impl Stepper<'_> {
             values.push((name.clone(), value.evaluate(&view)?));
         }
         let output = Value::from(Object::from_distinct(values)).within_limits()?;
-        for (Assignment { place, .. }, (_, value)) in assignments.iter().zip(output.fields()) {
+        for (Assignment { place, .. }, (name, value)) in assignments.iter().zip(output.fields()) {
+            let Some(place) = place else {
+                self.state.shared_vars.insert(name.clone(), value.clone());
+                continue;
+            };
             let scope = self.state.outwards(at).nth(place.up).unwrap_or(at).scope;
             self.scope(scope).vars[place.at] = value.clone();
         }
@@ -129,7 +145,7 @@ impl Stepper<'_> {
     }
 
     pub(super) fn settle(&mut self, at: At, stepped: Stepped) {
-        match stepped {
+        match stepped.and_then(|output| self.convert(at, output)) {
             Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
             Ok(None) => {}
             Err(failure) => self.fail(at, failure, Remedy::Job(Job::Again(at))),
@@ -170,6 +186,7 @@ impl Stepper<'_> {
             node,
             choices: Vec::new(),
             last_output: scope.slots[at.node].output.as_ref(),
+            retries: scope.slots[at.node].running.as_ref().map_or(0, |running| running.retries),
             workspace: &scope.workspace,
             now_ms,
             shared: &mut scope.shared,

@@ -86,6 +86,9 @@ impl Stepper<'_> {
             self.tell_of(at, |visit| What::Routed { visit, route, on_error, to: taken.destination(graph) });
         }
 
+        if node.ends {
+            self.stop_others(at);
+        }
         let scope = self.scope(at.scope);
         let slot = &mut scope.slots[at.node];
         let (output, parked) = (slot.output.clone().unwrap_or_default(), std::mem::take(&mut slot.parked));
@@ -109,6 +112,22 @@ impl Stepper<'_> {
         if self.scope(at.scope).live == 0 {
             self.queue(Job::End(at.scope));
         }
+    }
+
+    /// Leaves the node as the only one of its scope that is live, and so as the one that gives the result.
+    fn stop_others(&mut self, at: At) {
+        self.state.jobs.retain(|(_, job)| job.scope() != at.scope);
+        for node in 0..self.scope(at.scope).slots.len() {
+            let other = At { node, ..at };
+            if other != at && self.slot(other).running.is_some() {
+                self.cancel_work(other);
+            }
+            let slot = self.slot(other);
+            (slot.is_live, slot.running, slot.parked) = (other == at, None, Vec::new());
+        }
+        let scope = self.scope(at.scope);
+        (scope.live, scope.last) = (1, None);
+        scope.live_ranks.retain(|(_, node)| *node == at.node);
     }
 
     /// The positions of the routes whose guards hold, found one by one.

@@ -27,6 +27,9 @@ pub struct State {
     pub(super) pending: BTreeMap<RequestId, Pending>,
     pub(super) commands: Vec<Command>,
     pub(super) path: Vec<usize>,
+    /// The variables under `shared` that have been assigned.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) shared_vars: BTreeMap<Text, Value>,
     pub(super) halt: Option<Halt>,
     #[serde(with = "present")]
     pub(super) output: Option<Value>,

@@ -52,6 +52,7 @@ impl wf_dsl::Scope for View<'_> {
             }
             Root::Visits(Place { up, at }) => Some(self.outward(*up)?.slots.get(*at)?.visits.into()),
             Root::Var(Place { up, at }) => self.outward(*up)?.vars.get(*at).cloned(),
+            Root::Shared(name) => Some(self.state.shared_vars.get(name).into()),
             Root::Item(up) | Root::Index(up) => match (&self.outward(*up)?.role, root) {
                 (Role::Item { item, .. }, Root::Item(_)) => Some(item.clone()),
                 (Role::Item { index, .. }, _) => Some((*index).into()),

@@ -7,17 +7,18 @@ use wf_dsl::{Text, URL_ESCAPED, Value};
 
 use super::error::BadArgument;
 
-pub(super) const KEYS: &[&str] = &["json", "form", "multipart", "body"];
+pub(super) const KEYS: &[&str] = &["json", "form", "multipart", "body", "body_from"];
 const FILE_KEYS: [&str; 3] = ["content", "filename", "type"];
 
 pub(super) enum Body {
     Whole { text: Text, media_type: &'static str },
     Multipart(Vec<Field>),
+    Bytes(Vec<u8>),
 }
 
 pub(super) struct Field {
     name: Text,
-    content: Text,
+    content: Vec<u8>,
     filename: Option<Text>,
     media_type: Option<Text>,
 }
@@ -27,7 +28,7 @@ impl Body {
         let given: Vec<&str> = KEYS.iter().copied().filter(|key| arguments.get(key).is_some()).collect();
         let whole = |text: Text, media_type| Ok(Some(Body::Whole { text, media_type }));
         match given[..] {
-            [] => Ok(None),
+            [] | ["body_from"] => Ok(None),
             ["json"] => whole(arguments.field("json").to_json().into(), "application/json"),
             ["form"] => whole(encode(&pairs(arguments, "form")?).join("&").into(), "application/x-www-form-urlencoded"),
             ["multipart"] => {
@@ -44,10 +45,15 @@ impl Body {
 }
 
 impl Field {
+    pub(super) fn file(name: Text, content: Vec<u8>, filename: Text, media_type: Option<Text>) -> Field {
+        let media_type = media_type.filter(|media_type| Part::text("").mime_str(media_type).is_ok());
+        Field { name, content, filename: Some(filename), media_type }
+    }
+
     fn of(name: &Text, value: &Value) -> Result<Field, BadArgument> {
         let name = name.clone();
         let Some(file) = value.as_object() else {
-            return Ok(Field { name, content: value.to_text(), filename: None, media_type: None });
+            return Ok(Field { name, content: value.to_string().into(), filename: None, media_type: None });
         };
         if let Some(key) = file.keys().find(|key| !FILE_KEYS.contains(&key.as_ref())) {
             let advice = suggest(key, "keys", FILE_KEYS);
@@ -59,14 +65,14 @@ impl Field {
         if media_type.as_ref().is_some_and(|media_type| Part::text("").mime_str(media_type).is_err()) {
             return Err(BadArgument(format!("`multipart.{name}.type` must be a media type, such as `text/csv`")));
         }
-        Ok(Field { name, content, filename: text("filename"), media_type })
+        Ok(Field { name, content: content.as_bytes().to_vec(), filename: text("filename"), media_type })
     }
 }
 
 pub(super) fn multipart(fields: &[Field]) -> reqwest::Result<Form> {
     // Names are then quoted as browsers do it. Few servers read the `name*=` form.
     fields.iter().try_fold(Form::new().percent_encode_noop(), |form, field| {
-        let mut part = Part::text(field.content.to_string());
+        let mut part = Part::bytes(field.content.clone());
         if let Some(filename) = &field.filename {
             part = part.file_name(filename.to_string());
         }

@@ -2,6 +2,7 @@
 
 mod address;
 mod body;
+mod downloads;
 mod error;
 mod network;
 mod request;
@@ -43,8 +44,26 @@ pub fn refusal(summary: &str, status: u64, retry_after: &str, body: &str) -> Fai
 impl Effect for Http {
     fn perform<'a>(&'a self, arguments: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
         Box::pin(async move {
-            let mut request = Request::new(arguments, call)?;
-            self.exchange(&mut request, call).await.map_err(|error| error.about(&request))
+            let (mut resends, mut may_have_arrived) = (arguments.field("resend").as_u64().unwrap_or(0), false);
+            loop {
+                let mut request = Request::new(arguments, call)?;
+                self.add_downloads(&mut request, arguments, call).await?;
+                match self.exchange(&mut request, call).await {
+                    Ok(result) => return Ok(result),
+                    Err(error @ (Error::Unsent(_) | Error::Unanswered(_))) if resends > 0 => {
+                        may_have_arrived |= error.about(&request).uncertain;
+                        resends -= 1;
+                    }
+                    Err(error) => {
+                        let is_unsent = matches!(error, Error::Unsent(_));
+                        let failure = error.about(&request);
+                        return Err(Failure {
+                            uncertain: failure.uncertain || is_unsent && may_have_arrived,
+                            ..failure
+                        });
+                    }
+                }
+            }
         })
     }
 
@@ -65,6 +84,13 @@ impl Effect for Http {
 
 impl Http {
     async fn exchange(&self, request: &mut Request, call: &Call) -> Result<Value, Error> {
+        let answer = self.answer(request, call).await?;
+        response::result(answer, self.network.get_or_init(Network::system).limits.body_bytes, &call.setting.secrets)
+            .await
+    }
+
+    /// The answer at the end of the redirects, with its body unread.
+    async fn answer(&self, request: &mut Request, call: &Call) -> Result<reqwest::Response, Error> {
         let (network, secrets) = (self.network.get_or_init(Network::system), &call.setting.secrets);
         for _ in 0..=MAX_REDIRECTS {
             let client = network.client(&request.url, request.trusted).await?;
@@ -79,7 +105,7 @@ impl Http {
                     return Err(response::refusal(response, secrets).await);
                 }
             }
-            return response::result(response, network.limits.body_bytes, secrets).await;
+            return Ok(response);
         }
         Err(Error::TooManyRedirects)
     }

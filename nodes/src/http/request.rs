@@ -42,8 +42,9 @@ pub(super) struct Request {
     pub(super) url: Url,
     pub(super) trusted: bool,
     headers: HeaderMap,
-    body: Option<Body>,
+    pub(super) body: Option<Body>,
     accept: Vec<u64>,
+    accepts_errors: bool,
     /// A part of a secret would not be masked, so a message then shows no path.
     url_holds_secret: bool,
     body_holds_secret: bool,
@@ -92,6 +93,7 @@ impl Request {
             headers,
             body: Body::of(arguments)?,
             accept: accepted(arguments.field("accept"))?,
+            accepts_errors: arguments.field("accept_errors").is_true(),
             url_holds_secret: holds_secret(text),
             body_holds_secret: body::KEYS.iter().any(|key| holds_secret(arguments.field(key))),
             is_redirected: false,
@@ -100,7 +102,7 @@ impl Request {
     }
 
     pub(super) fn accepts(&self, status: StatusCode) -> bool {
-        self.accept.contains(&status.as_u16().into())
+        self.accept.contains(&status.as_u16().into()) || self.accepts_errors && status.as_u16() >= 400
     }
 
     pub(super) fn build(&self, client: &Client, secrets: &Secrets) -> Result<reqwest::Request, Error> {
@@ -110,6 +112,9 @@ impl Request {
             None => builder,
             Some(Body::Whole { text, media_type }) => {
                 builder.header(header::CONTENT_TYPE, *media_type).body(text.to_string())
+            }
+            Some(Body::Bytes(bytes)) => {
+                builder.header(header::CONTENT_TYPE, "application/octet-stream").body(bytes.clone())
             }
             Some(Body::Multipart(fields)) => {
                 // The type must name the boundary, which is made here.

@@ -63,7 +63,7 @@ pub(super) fn status_error(status: reqwest::StatusCode, retry_header: &str, text
 }
 
 /// Whether the body ended within `limit`.
-async fn read_up_to(response: &mut Response, limit: usize, bytes: &mut Vec<u8>) -> reqwest::Result<bool> {
+pub(super) async fn read_up_to(response: &mut Response, limit: usize, bytes: &mut Vec<u8>) -> reqwest::Result<bool> {
     while let Some(chunk) = response.chunk().await? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() > limit {

@@ -17,6 +17,10 @@ pub(crate) fn signature() -> Signature {
         .optional("form", mapping())
         .optional("multipart", mapping())
         .optional("body", Form::Value(Type::Any))
+        .optional("attach", Form::Mapping(Form::Url.into()))
+        .optional("body_from", Form::Url)
+        .optional("accept_errors", Form::Value(Type::Bool))
+        .optional("resend", Form::Value(Type::Int))
         .optional("accept", Form::Value(Type::list(Type::Int)))
         .optional("idempotency_key", Form::Value(Type::Any))
         .shorthand("url")
@@ -38,6 +42,13 @@ fn check(arguments: &Tree) -> Vec<Diagnostic> {
         && let Err(advice) = request::method_named(&name)
     {
         faults.push(Diagnostic::error(method.span, format!("unknown method `{name}`"), advice));
+    }
+    if let Some(attach) = arguments.entry("attach").filter(|_| arguments.get("multipart").is_none()) {
+        faults.push(Diagnostic::error(
+            attach.key_span,
+            "`attach` goes with `multipart`",
+            "add `multipart: {}`, or the form's other fields",
+        ));
     }
     for header in arguments.get("headers").map(Tree::entries).unwrap_or_default() {
         if header.key.parse::<HeaderName>().is_err() {

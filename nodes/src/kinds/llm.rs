@@ -41,6 +41,7 @@ impl Kind for Llm {
     }
 
     fn start(&self, arguments: Value, context: &mut Context<'_>) -> Result<Start<Asking>, Failure> {
+        let arguments = prompting::for_attempt(arguments, context);
         let mut asking = Asking { messages: prompting::opening(&arguments)?, arguments, step: 0, misfits: 0 };
         asking.ask(context);
         Ok(Start::Waiting(asking))
@@ -56,6 +57,9 @@ impl Kind for Llm {
         let reply = reply?;
         let output = object! {"text": reply.field("text"), "reasoning": reply.field("reasoning").to_text()};
         let Some(schema) = asking.arguments.get("schema") else { return Ok(Some(output.into())) };
+        if let Some(data) = prompting::any_data(&asking.arguments, &reply.field("text").to_text(), context) {
+            return Ok(Some(output.with("data", data).into()));
+        }
         let why = match prompting::data(schema, &reply.field("text").to_text()) {
             Ok(data) => return Ok(Some(output.with("data", data).into())),
             Err(why) => why,

@@ -6,6 +6,7 @@ mod code;
 mod emit;
 mod fail;
 mod http;
+mod intent;
 mod json;
 mod llm;
 mod prompting;
@@ -22,6 +23,7 @@ use crate::tools::Toolbox;
 pub(crate) fn register(registry: &mut Registry, toolbox: &Toolbox) {
     registry.add_kind(llm::Llm);
     registry.add_kind(agent::Agent(toolbox.clone()));
+    registry.add_kind(intent::Intent);
     registry.add_kind(text::TextKind);
     registry.add_kind(json::Json);
     registry.add_kind(set::Set);

@@ -2,7 +2,7 @@
 
 use wf_dsl::catalogue::{Form, Keys};
 use wf_dsl::{Text, Type, Value, object, schema};
-use wf_engine::{EffectRequest, Failure, FailureKind, Nature};
+use wf_engine::{Context, EffectRequest, Failure, FailureKind, Nature};
 
 use crate::MODEL_EFFECT;
 
@@ -24,18 +24,35 @@ fn sampling_options() -> [(&'static str, Type); 9] {
     ]
 }
 
+/// The keys that choose a model and tune it.
+pub(super) fn with_model_keys(keys: Keys) -> Keys {
+    let keys = keys
+        .optional("model", Form::Model)
+        .optional("retry_model", Form::Model)
+        .optional("lenient", Form::Literal(Type::Bool));
+    sampling_options().into_iter().fold(keys, |keys, (name, takes)| keys.optional(name, Form::Value(takes.optional())))
+}
+
+/// The arguments for this attempt.
+pub(super) fn for_attempt(arguments: Value, context: &Context<'_>) -> Value {
+    match arguments.get("retry_model") {
+        Some(model) if context.retries > 0 => arguments.with("model", model),
+        _ => arguments,
+    }
+}
+
 pub(super) fn keys() -> Keys {
     let keys = Keys::default()
         .required("prompt", Form::Prompt)
         .optional("system", Form::Prompt)
-        .optional("model", Form::Model)
+        .optional("images", Form::Value(Type::list(Type::Any)))
         .optional("schema", Form::Schema)
         .optional("history", Form::Value(Type::list(Type::object([("role", Type::String)]))))
         .optional("stream", Form::Value(Type::Bool))
         .optional("extra", Form::Value(Type::mapping()))
         .optional("max_requests", Form::Value(Type::Int))
         .shorthand("prompt");
-    sampling_options().into_iter().fold(keys, |keys, (name, takes)| keys.optional(name, Form::Value(takes.optional())))
+    with_model_keys(keys)
 }
 
 /// `text`, `data` if there is a schema, and one more field.
@@ -65,7 +82,15 @@ pub(super) fn joined(prompt: &Value) -> String {
 
 /// A user message for each part of the prompt.
 pub(super) fn prompt_messages(arguments: &Value) -> impl Iterator<Item = Value> {
-    parts(arguments.field("prompt")).map(|part| message("user", part))
+    let mut contents: Vec<Value> = parts(arguments.field("prompt")).map(Value::from).collect();
+    let images = arguments.field("images").items().iter().flat_map(parts);
+    let images: Vec<Value> =
+        images.map(|url| object! {"type": "image_url", "image_url": object! {"url": url}}).collect();
+    if !images.is_empty() {
+        let text = contents.pop().map(|text| object! {"type": "text", "text": text});
+        contents.push(text.into_iter().chain(images).collect());
+    }
+    contents.into_iter().map(|content| message("user", content))
 }
 
 /// The `history`, and then the prompt. The node's own `system` replaces any in the history.
@@ -76,6 +101,7 @@ pub(super) fn opening(arguments: &Value) -> Result<Vec<Value>, Failure> {
         arguments.field("history").items().iter().filter(is_kept).cloned().chain(prompt_messages(arguments)).collect();
     match (messages.is_empty(), joined(arguments.field("system")).is_empty()) {
         (false, _) => Ok(messages),
+        _ if arguments.field("lenient").is_true() => Ok(vec![message("user", "")]),
         // Many providers refuse a request with no user message.
         (true, false) => Ok(vec![message("user", "Begin.")]),
         (true, true) => Err(Failure::new(FailureKind::Value, "the prompt is empty")),
@@ -98,28 +124,46 @@ pub(super) fn request(arguments: &Value, system: &str, messages: &[Value], tools
         ("options", Value::object(sampling_options().into_iter().filter_map(|(name, _)| set(name)))),
     ];
     let tools = tools.is_true().then(|| ("tools", tools.clone()));
-    let passed_on = ["model", "schema", "stream", "extra", "max_requests"].into_iter().filter_map(set);
+    let passed_on = ["model", "schema", "stream", "extra", "max_requests", "lenient"].into_iter().filter_map(set);
     EffectRequest::new(MODEL_EFFECT, Value::object(passed_on.chain(fixed).chain(tools)), Nature::Computes)
 }
 
 /// The value in a reply, or what is wrong with it.
 pub(super) fn data(schema: &Value, reply: &str) -> Result<Value, String> {
+    let value = parsed(schema, reply)?;
+    schema::validate(schema, &value).map(|()| value).map_err(|error| error.to_string())
+}
+
+/// With `lenient`: the value in a reply, whether or not it fits, or else null.
+pub(super) fn any_data(arguments: &Value, reply: &str, context: &mut Context<'_>) -> Option<Value> {
+    let schema = arguments.get("schema").filter(|_| arguments.field("lenient").is_true())?;
+    Some(parsed(schema, reply).unwrap_or_else(|why| {
+        context.warn(format!("the reply gives no `data`, as {why}"));
+        Value::Null
+    }))
+}
+
+pub(super) fn parsed(schema: &Value, reply: &str) -> Result<Value, String> {
     let reply = reply.trim();
     let fenced = || {
         let inside = reply.split_once("```")?.1.rsplit_once("```")?.0;
         Some(inside.strip_prefix("json").or(inside.strip_prefix("JSON")).unwrap_or(inside).trim())
     };
+    let in_braces = || reply.get(reply.find('{')?..=reply.rfind('}')?);
     let among_prose = || reply.get(reply.find(['{', '['])?..=reply.rfind(['}', ']'])?);
     let parsed = Value::parse_json(reply).or_else(|error| {
-        [fenced(), among_prose()].into_iter().flatten().find_map(|part| Value::parse_json(part).ok()).ok_or(error)
+        [fenced(), among_prose(), in_braces()]
+            .into_iter()
+            .flatten()
+            .find_map(|part| Value::parse_json(part).ok())
+            .ok_or(error)
     });
-    let value = match parsed {
+    Ok(match parsed {
         // Asked for one word, a model often leaves out the quotes.
         Ok(value) if value.as_str().is_some() || value.is_null() => value,
         _ if schema::to_type(schema).is_text() => reply.into(),
         parsed => parsed.map_err(|error| format!("it is not JSON ({error})"))?,
-    };
-    schema::validate(schema, &value).map(|()| value).map_err(|error| error.to_string())
+    })
 }
 
 pub(super) fn correction(why: &str) -> String {

@@ -30,6 +30,11 @@ impl Choice {
         match written {
             Value::Text(name) if !name.trim().is_empty() => Ok(Choice::named(name.trim(), all)),
             Value::Null | Value::Text(_) => Ok(Choice::default_of(all)),
+            Value::Object(_) if written.get("prefer").is_some() => match written.field("prefer").to_text() {
+                _ if written.fields().len() > 1 => Err(unsettled("`prefer` goes with no other setting under `model`")),
+                name if all.model(&name).is_some() => Ok(Choice::named(&name, all)),
+                _ => Ok(Choice::default_of(all)),
+            },
             Value::Object(_) => match ModelSettings::inline(written) {
                 Ok(inline) => Ok(Choice::inline(inline, all)),
                 Err(flaw) => Err(unsettled(format!("in the settings under `model`: {}", flaw.message))),

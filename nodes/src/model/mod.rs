@@ -20,9 +20,9 @@ mod transport;
 
 use std::sync::{Arc, LazyLock};
 
-use dashmap::DashMap;
-use wf_dsl::{Value, object};
-use wf_engine::{BoxFuture, Call, Effect, Failure, FailureKind, Forecast, Setting};
+use dashmap::{DashMap, DashSet};
+use wf_dsl::{Text, Value, object};
+use wf_engine::{BoxFuture, Call, Effect, Failure, FailureKind, Forecast, Progress, Setting};
 
 use crate::settings::Settings;
 use attempts::Attempts;
@@ -38,11 +38,23 @@ pub struct Models {
     transport: Transport,
     /// What each model has been found to refuse, by endpoint and id.
     dialects: LazyLock<DashMap<(String, String), chat::Dialect>>,
+    /// The preferred models whose absence has been noted.
+    noted: LazyLock<DashSet<Text>>,
 }
 
 impl Models {
     pub fn new(settings: Arc<Settings>) -> Models {
-        Models { settings, transport: Transport::default(), dialects: LazyLock::default() }
+        Models { settings, transport: Transport::default(), dialects: LazyLock::default(), noted: LazyLock::default() }
+    }
+
+    fn note_stand_in(&self, request: &Value, choice: &Choice, call: &Call) {
+        let Some(name) = request.field("model").get("prefer").map(Value::to_text) else { return };
+        if call.setting.model.is_none() && self.settings.model(&name).is_none() && self.noted.insert(name.clone()) {
+            call.report(Progress::Warning(format!(
+                "`wf.toml` defines no model `{name}`, so `{}` is used",
+                choice.name
+            )));
+        }
     }
 
     fn choose(&self, request: &Value, setting: &Setting) -> Result<Choice, Failure> {
@@ -54,10 +66,21 @@ impl Effect for Models {
     fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
         Box::pin(async move {
             let choice = self.choose(request, &call.setting)?;
+            self.note_stand_in(request, &choice, call);
             let endpoint = Endpoint::of(&choice, &self.settings)?;
             let key = endpoint.key(&choice, &self.settings, &call.setting.secrets)?;
             let attempts = Attempts { models: self, choice: &choice, endpoint: &endpoint, key: key.as_ref(), call };
-            let reply = attempts.whole_reply(Request::new(request, &choice)).await?;
+            let reply = match attempts.whole_reply(Request::new(request, &choice)).await {
+                Err(failure) => {
+                    let Some(plain) = without_refused_images(request, &failure) else { return Err(failure) };
+                    call.report(Progress::Warning(format!(
+                        "`{}` refused the images, and is asked without them",
+                        choice.name
+                    )));
+                    attempts.whole_reply(Request::new(&plain, &choice)).await?
+                }
+                Ok(reply) => reply,
+            };
             Ok(reply.into_value(endpoint.name(), request.field("messages").items()))
         })
     }
@@ -80,6 +103,21 @@ impl Effect for Models {
         let at = endpoint.as_ref().map(Endpoint::name);
         object! {"model": choice.id, "at": at, "extra": choice.settings.extra}.to_json()
     }
+}
+
+/// A lenient request with only its text, if the failure may mean that the model takes no images.
+fn without_refused_images(request: &Value, failure: &Failure) -> Option<Value> {
+    let (messages, said) = (request.field("messages").items(), failure.message.to_lowercase());
+    let is_about_images = ["image", "vision", "modal", "content"].iter().any(|word| said.contains(word));
+    let has_images = messages.iter().any(|message| message.field("content").as_list().is_some());
+    let plain = |message: &Value| match message.field("content").as_list() {
+        Some(parts) => {
+            message.with("content", parts.iter().map(|part| part.field("text").to_string()).collect::<String>())
+        }
+        None => message.clone(),
+    };
+    (request.field("lenient").is_true() && has_images && is_about_images)
+        .then(|| request.with("messages", messages.iter().map(plain).collect::<Value>()))
 }
 
 fn unsettled(message: impl Into<String>) -> Failure {

@@ -71,6 +71,7 @@ impl Kind for Agent {
     }
 
     fn start(&self, arguments: Value, context: &mut Context<'_>) -> Result<Start<Talk>, Failure> {
+        let arguments = prompting::for_attempt(arguments, context);
         let choices = std::mem::take(&mut context.choices);
         let mut talk = Talk {
             system: prompting::system(
@@ -200,7 +201,9 @@ impl Talk {
                 false => self.ask_for_transition(context),
             };
         }
-        match self.ending(text.clone(), Next::ByGuards) {
+        let lenient = prompting::any_data(&self.arguments, &text, context);
+        let ending = lenient.map(|data| Ok(Ending { text: text.clone(), data: Some(data), next: Next::ByGuards }));
+        match ending.unwrap_or_else(|| self.ending(text.clone(), Next::ByGuards)) {
             Ok(ending) if self.arguments.field("converse").is_true() => {
                 self.ask_person(Awaits::Turn(Some(ending)), text, context)
             }

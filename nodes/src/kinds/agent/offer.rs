@@ -39,8 +39,10 @@ pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, listed: &Value, choi
     let describe = |tool: &Value| {
         let name = tool.field("name").as_str().filter(|name| *name != TRANSITION_TOOL)?;
         if let Some(callee) = tool.field("workflow").as_usize().and_then(|at| plan.workflows.get(at)) {
+            let mut inputs = callee.inputs.clone();
+            inputs.0.retain(|input| tool.field("options").field("with").get(&input.name).is_none());
             return Some(
-                object! {"name": name, "description": callee.description.clone(), "parameters": callee.inputs.json_schema()},
+                object! {"name": name, "description": callee.description.clone(), "parameters": inputs.json_schema()},
             );
         }
         if let Some(plugin) = tool.get("plugin") {

@@ -42,6 +42,24 @@ fn error(why: impl std::fmt::Display) -> Stage {
     Stage::Done(format!("Error: {why}").into())
 }
 
+/// By default a workflow's one output is its text, and several are JSON.
+fn after_workflow(options: &Value, mut outputs: Value) -> Stage {
+    if let Some(hidden) = options.field("hide").as_list() {
+        outputs =
+            Value::object(outputs.fields().iter().filter(|(name, _)| !hidden.contains(&name.clone().into())).cloned());
+    }
+    let result = options.field("result").as_str();
+    let text = match outputs.fields() {
+        [(_, only)] if result != Some("json") => only.to_text(),
+        _ => outputs.to_text(),
+    };
+    if result == Some("answer") {
+        Stage::Ends(Ending { text, data: None, next: Next::ByGuards })
+    } else {
+        Stage::Done(text)
+    }
+}
+
 impl Round {
     pub(super) fn of(talk: &Talk, calls: &[Value], plan: &Plan) -> Round {
         let call = |call: &Value| {
@@ -50,6 +68,8 @@ impl Round {
                 Err(why) => Call { id, tool: Value::Null, arguments: Value::Null, stage: error(why) },
                 Ok((tool, arguments)) => {
                     let callee = tool.field("workflow").as_usize().and_then(|at| plan.workflows.get(at));
+                    let fixed = tool.field("options").field("with").fields().iter().filter(|_| callee.is_some());
+                    let arguments = fixed.fold(arguments, |arguments, (name, value)| arguments.with(name, value));
                     let stage = match callee.map(|callee| callee.inputs.bind(&arguments)) {
                         Some(Err(unfit)) => error(unfit),
                         _ if talk.arguments.field("approve").items().contains(tool.field("name")) => {
@@ -72,11 +92,9 @@ impl Round {
             (Stage::AwaitsApproval, Ok(_)) => {
                 Stage::Done("The user did not approve this call, so it was not made.".into())
             }
-            // A workflow's one output is its text; several are JSON.
-            (_, Ok(outputs)) if call.tool.get("workflow").is_some() => match outputs.fields() {
-                [(_, only)] => Stage::Done(only.to_text()),
-                _ => Stage::Done(outputs.to_text()),
-            },
+            (_, Ok(outputs)) if call.tool.get("workflow").is_some() => {
+                after_workflow(call.tool.field("options"), outputs)
+            }
             (_, Ok(result)) => Stage::Done(result.get("text").unwrap_or(&result).to_text()),
         };
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use wf::dsl::draw::{self, Trace};
 use wf::dsl::files::Disk;
-use wf::dsl::suggest::counted;
+use wf::dsl::suggest::{counted, listed};
 use wf::dsl::{Compiled, Located, Plan};
 
 use crate::args::GraphFormat;
@@ -67,7 +67,17 @@ pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphForma
 }
 
 pub(super) fn convert(file: &Path) -> Result<Exit, Error> {
-    let yaml = place::workflow(&place::engine_here(file)?, file)?.bundle.to_yaml();
+    let wf::Workflow { program, bundle } = place::workflow(&place::engine_here(file)?, file)?;
+    let others: Vec<&String> = bundle.documents.keys().skip(1).chain(bundle.prompts.keys()).collect();
+    if !others.is_empty() {
+        let (entry, others) = (bundle.entry().display(), listed(others, "and"));
+        terminal::note(&format!("save this beside `{entry}`: it finds {others} from there"));
+    }
+    if let Some((_, file, _)) = program.plan.written_keys.first() {
+        let mend = "to do without that file, remove `secrets` and set its names in `.env`";
+        terminal::note(&format!("the keys stay in `{}`; {mend}", file.display()));
+    }
+    let yaml = bundle.to_yaml();
     terminal::print(&yaml.map_err(|error| Error::io("write YAML")(std::io::Error::other(error)))?)?;
     Ok(Exit::Succeeded)
 }

@@ -1,0 +1,71 @@
+//! Writes a value as YAML that [`crate::yaml`] reads back as the same value.
+
+use crate::value::Value;
+use crate::yaml;
+
+pub(crate) fn to_yaml(value: &Value) -> Result<String, serde_yaml::Error> {
+    // serde_yaml cannot be told to quote a text, so it writes a mark in place of each that needs double quotes.
+    let (json, mut mark) = (value.to_json(), "quoted".to_owned());
+    while json.contains(&mark) {
+        mark = format!("{mark}{}x", mark.len());
+    }
+    let mut set_aside = Vec::new();
+    let marked = value.map_texts(&mut |text| {
+        (is_misread(text) || would_double_quotes(text)).then(|| {
+            set_aside.push(quoted(text));
+            format!("{mark}{}{mark}", set_aside.len() - 1)
+        })
+    });
+    let written = serde_yaml::to_string(&marked)?;
+    let part = |(at, part): (usize, &'_ str)| match at % 2 {
+        0 => part.to_owned(),
+        _ => part.parse().ok().and_then(|at: usize| set_aside.get(at)).cloned().unwrap_or_default(),
+    };
+    Ok(written.split(&mark).enumerate().map(part).collect())
+}
+
+/// serde_yaml writes YAML 1.1, which has other numbers and more kinds of line break.
+fn is_misread(text: &str) -> bool {
+    let is_left_bare = || serde_yaml::to_string(text).is_ok_and(|written| written.trim_end() == text);
+    text == "<<"
+        || text.contains(['\u{85}', '\u{2028}', '\u{2029}'])
+        || yaml::plain(text).as_str().is_none() && is_left_bare()
+}
+
+/// `'{{ a or '''' }}'` is hard to read.
+fn would_double_quotes(text: &str) -> bool {
+    text.contains('\'')
+        && !text.contains(['"', '\n'])
+        && serde_yaml::to_string(text).is_ok_and(|written| written.starts_with('\''))
+}
+
+fn quoted(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            format!("\\u{:04x}", u32::from(letter))
+        }
+        _ => letter.to_string(),
+    };
+    Value::from(text).to_json().chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::source::Sources;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_reads_back_as_it_was(text in r"(0x|0o|[0-9]|\+|-|\.|e|_|<<|~|null|no|True|quoted|: | #|\n|\r|\t| |'|\x{85}|\x{2028}|\x{feff}|安|😀|\{\{){0,5}") {
+            let value = Value::object([(text.as_str(), Value::from(vec![text.as_str().into(), 1.0.into(), u64::MAX.into()]))]);
+            let written = to_yaml(&value).unwrap();
+            let file = Sources::default().add("w.yaml".into(), written.clone());
+            let read = yaml::parse(&written, file, &mut Vec::new()).map(|tree| tree.to_value().to_json());
+            prop_assert_eq!(read, Some(value.to_json()), "{}", written);
+        }
+    }
+}
