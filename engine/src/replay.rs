@@ -103,7 +103,7 @@ impl Replayed {
         let setting = replayed.setting(Secrets::new(replayed.handles(), []));
         let mut replay =
             Replay { run: &mut replayed, observer, setting, by_address: HashMap::new(), driven: (*at, *at) };
-        replay.tell(*at, |_| What::RunStarted { run: run.to_owned(), workflow, input: input.clone() });
+        replay.tell(*at, |it| What::RunStarted { run: run.to_owned(), workflow, input: it.handles().hide(input) });
         replay.advance(SLICES_AHEAD);
         present.iter().try_for_each(|record| replay.record(record)).map_err(unfit)?;
         replay.close_session();
@@ -120,7 +120,7 @@ impl Replayed {
         survey_files(&self.scheduler.program().plan, &self.bundle, self.handles(), Limits::default(), environment).1
     }
 
-    pub(crate) fn handles(&self) -> Handles {
+    pub fn handles(&self) -> Handles {
         Handles::new(&self.beginning.given.secret_tag)
     }
 

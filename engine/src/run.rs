@@ -237,7 +237,7 @@ impl Run {
         journal.take_mail(|_| true).await?;
         journal.append(Record {
             at,
-            entry: Entry::Stopped { status, time_ms: row.standing.time_ms, error: None },
+            entry: Entry::Stopped { status, time_ms: row.standing.time_ms, error: None, cut_short: true },
             value: Value::Null,
         });
         journal.set_standing(Standing { status, waiting: Vec::new(), error: None, ..row.standing }, at);
@@ -344,9 +344,9 @@ impl Life {
         let plan = &workflow.program.plan;
         let (surroundings, secrets) =
             survey_files(plan, &workflow.bundle, Handles::new(&secret_tag), launch.overrides.limits, environment);
-        let input = plan.main().inputs.bind(&secrets.mask(&launch.input))?;
+        let input = plan.main().inputs.bind(&secrets.conceal(&launch.input))?;
         let at = now_ms();
-        let given = Given { run, started_ms: at, input: Value::Null, secret_tag, surroundings };
+        let given = Given { run, started_ms: at, secret_tag, surroundings, ..Given::default() };
         let folder = launch.folder.to_string_lossy().into_owned();
         let beginning =
             Beginning { version: VERSION.into(), given, folder, model: launch.overrides.model, forked_from: None };
@@ -382,6 +382,9 @@ impl Life {
         let overrides = overrides.over(earlier);
         let launch = Launch { id, input, folder: earlier.beginning.folder.clone().into(), overrides };
         let mut life = Life::new(workflow, launch, given.secret_tag.clone(), environment)?;
+        if life.beginning.given.run == given.run {
+            life.beginning.given.first_started_ms = given.first_started_ms.or(Some(given.started_ms));
+        }
         let env = &mut life.beginning.given.surroundings.env;
         env.extend(
             given
@@ -417,7 +420,7 @@ impl Life {
         let opening = What::RunStarted {
             run: beginning.given.run.clone(),
             workflow: program.plan.main().name.clone(),
-            input: input.clone(),
+            input: Handles::new(&beginning.given.secret_tag).hide(&input),
         };
         Run { replayed: Replayed::begin(program, bundle, beginning, input, former), journal, secrets, opening }
     }

@@ -141,15 +141,33 @@ impl Secrets {
         sealed
     }
 
+    /// An input with a handle for each secret in it, so that it is never stored and yet whole again in a request.
+    pub(crate) fn conceal(&self, input: &Value) -> Value {
+        let handle = |secret: &str| match self.hidden().iter().any(|known| known == secret) {
+            true => self.handles.handle(&self.name_by_value(secret)),
+            false => MASK.to_owned(),
+        };
+        self.mask(&input.map_texts(&mut |text| self.replaced(text, handle)))
+    }
+
+    fn name_by_value(&self, secret: &str) -> String {
+        let hash = blake3::Hasher::new().update(self.handles.prefix.as_bytes()).update(secret.as_bytes()).finalize();
+        format!("in_the_input_{}", &hash.to_hex()[..16])
+    }
+
     fn masked(&self, text: &str) -> Option<String> {
+        self.replaced(text, |_| MASK.to_owned())
+    }
+
+    fn replaced(&self, text: &str, stand_in: impl Fn(&str) -> String) -> Option<String> {
         let places = self.places(text);
-        let mut masked = String::new();
+        let mut replaced = String::new();
         let mut shown_from = 0;
         for place in &places {
-            masked.extend([&text[shown_from..place.start], MASK]);
+            replaced.extend([&text[shown_from..place.start], &stand_in(&text[place.clone()])]);
             shown_from = place.end;
         }
-        (!places.is_empty()).then(|| masked + &text[shown_from..])
+        (!places.is_empty()).then(|| replaced + &text[shown_from..])
     }
 
     /// Where secrets are in `text`, in order. Those that overlap are joined, so that no part of either shows.
@@ -191,7 +209,8 @@ impl Secrets {
         let mut unset = None;
         let revealed = request.map_texts(&mut |text| {
             self.handles.replace(text, |name| {
-                self.named.get(name).cloned().unwrap_or_else(|| {
+                let by_value = || self.hidden().iter().find(|secret| self.name_by_value(secret) == name).cloned();
+                self.named.get(name).cloned().or_else(by_value).unwrap_or_else(|| {
                     unset = Some(percent_decode_str(name).decode_utf8_lossy().into_owned());
                     String::new()
                 })

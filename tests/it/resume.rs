@@ -274,3 +274,18 @@ fn a_run_that_was_stopped_in_a_stretch_of_pure_nodes_can_be_shown_and_resumed() 
     project.sh("resume r --limit time=1s").exits(1).says("limit on time");
     project.sh("graph --run r").exits(0);
 }
+
+#[test]
+fn a_mended_workflow_keeps_the_time_at_which_its_run_started() {
+    let workflow = |last: &str| {
+        format!(
+            "nodes:\n  a: {{llm: 'It is {{{{ run.started }}}}', next: b}}\n  b: {{wait: 1100ms, next: c}}\n  c: {last}"
+        )
+    };
+    let server = Server::scripted([Response::reply("once")]);
+    let project =
+        Project::of(&workflow("{fail: oops}")).file("fixed.yaml", workflow("{text: '{{ a.text }}'}")).with(&server);
+    project.wf(&["run", "w.yaml", "--id", "r"]).exits(1);
+
+    assert_eq!(project.wf(&["resume", "r", "--file", "fixed.yaml"]).exits(0).stdout, "once\n");
+}

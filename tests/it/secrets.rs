@@ -117,3 +117,25 @@ fn a_variable_that_holds_a_secret_is_sent_whole_and_stored_without_it() {
     assert!(project.read("w.test.yaml").unwrap().contains("ann:***@db"));
     project.sh("test w.test.yaml").exits(0);
 }
+
+#[test]
+fn a_key_given_as_an_input_is_sent_whole_after_a_resume_and_never_stored() {
+    let server = Server::new(|_| Response::json(200, &json!({})));
+    let workflow = "
+inputs: {query: string}
+nodes:
+  wait_for_me: {ask: Go on?, next: send}
+  send: {http: {url: '{{ env.SERVER }}/a', headers: {authorization: 'Bearer {{ input.query }}'}}}
+outputs: {sent: '{{ input.query }}'}";
+    let project = Project::of(workflow).with(&server).env("GH_TOKEN", "gh-hush0123");
+    let all = [
+        project.wf(&["run", "w.yaml", "--id", "r", "--events", "--query", "gh-hush0123"]).exits(3),
+        project.wf(&["answer", "r", "yes"]).exits(0),
+        project.wf(&["show", "r", "--json"]).exits(0),
+    ];
+
+    assert_eq!(server.received()[0].headers["authorization"], "Bearer gh-hush0123");
+    assert_eq!(all[1].stdout, "***\n");
+    assert!(all.iter().all(|done| !done.stdout.contains("wfsecret")));
+    assert_hidden(&project, &all);
+}

@@ -14,7 +14,7 @@ use crate::failure::FailureKind;
 use crate::now_ms;
 use crate::report::{Report, RunError, Status};
 use crate::run::Environment;
-use crate::store::{Due, Mail, OUT_OF_TIME, PAGE_BYTES, Standing, Store, StoreError};
+use crate::store::{Due, Mail, PAGE_BYTES, Standing, Store, StoreError};
 
 /// How often the rows that had no effect are committed, and mail and controls are read.
 const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
@@ -235,8 +235,10 @@ impl Conductor<'_> {
         }
         let limit = self.batch.starter.beginning.given.surroundings.limits.time_ms;
         if let Some(limit) = limit.filter(|limit| self.stop.is_none() && self.left > 0 && self.time_ms() >= *limit) {
-            let message =
-                format!("{OUT_OF_TIME}: the batch has taken {}", duration::show(Duration::from_millis(limit)));
+            let message = format!(
+                "the limit on time is reached: the batch has taken {}",
+                duration::show(Duration::from_millis(limit))
+            );
             self.halt(Status::Failed, Some(error_of(FailureKind::Limit, message)));
         }
         let usage = self.save(Status::Running, None).await?.usage;

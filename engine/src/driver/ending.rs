@@ -17,6 +17,8 @@ const GRACE: Duration = Duration::from_secs(5);
 
 impl Driver {
     pub(super) async fn finish(mut self, status: Status, error: Option<RunError>) -> Result<Report, StoreError> {
+        let cut_short = matches!(status, Status::Interrupted | Status::Cancelled)
+            || status == Status::Failed && self.run.scheduler.ending().is_none();
         self.flights.abort_all_but_writes();
         let deadline = Instant::now() + GRACE;
         loop {
@@ -49,7 +51,7 @@ impl Driver {
             let at = now_ms();
             journal.append(Record {
                 at,
-                entry: Entry::Stopped { status, time_ms: *time_ms, error: error.clone().map(Box::new) },
+                entry: Entry::Stopped { status, time_ms: *time_ms, error: error.clone().map(Box::new), cut_short },
                 value: Value::Null,
             });
             journal.set_standing(

@@ -29,7 +29,7 @@ use crate::replay::Replayed;
 use crate::report::{Report, RunError, Status};
 use crate::run::Run;
 use crate::scheduler::{Command, RequestId};
-use crate::store::{Entry, Journal, Mail, OUT_OF_TIME, Record, Standing, StoreError};
+use crate::store::{Entry, Journal, Mail, Record, Standing, StoreError};
 use crate::usage::Usage;
 pub use host::{Control, Controls, Host, Observer};
 pub use people::Settlement;
@@ -163,10 +163,10 @@ impl Driver {
         let is_idle = self.run.scheduler.advance(JOBS_AT_A_TIME);
         let events = self.run.scheduler.take_events();
         if !events.is_empty() {
-            let handles = (!self.run.scheduler.program().plan.secrets.is_empty()).then(|| self.run.handles());
+            let handles = self.run.handles();
             for event in events {
                 self.spans.observe(&event);
-                self.events.push(handles.iter().fold(event, Event::hidden));
+                self.events.push(event.hidden(&handles));
             }
         }
         for command in self.run.scheduler.take_commands() {
@@ -245,7 +245,10 @@ impl Driver {
             self.take_answers();
         }
         if let Some(limit) = self.run.scheduler.limits().time_ms.filter(|_| self.time_left() == Some(Duration::ZERO)) {
-            let message = format!("{OUT_OF_TIME}: the run has taken {}", duration::show(Duration::from_millis(limit)));
+            let message = format!(
+                "the limit on time is reached: the run has taken {}",
+                duration::show(Duration::from_millis(limit))
+            );
             self.halt(None, Failure::new(FailureKind::Limit, message));
         }
         Ok(())

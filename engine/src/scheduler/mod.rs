@@ -35,6 +35,9 @@ pub struct Given {
     pub run: String,
     /// When it was started, in milliseconds since 1970.
     pub started_ms: u64,
+    /// What `run.started` is, if the run has begun again on a mended workflow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_started_ms: Option<u64>,
     /// With the defaults filled in. The journal keeps it apart, as it may be large.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub input: Value,

@@ -64,7 +64,10 @@ impl wf_dsl::Scope for View<'_> {
             }
             Root::Result => self.result.cloned(),
             Root::Run => {
-                let started = jiff::Timestamp::from_millisecond(given.started_ms.try_into().ok()?).ok()?;
+                let started = jiff::Timestamp::from_millisecond(
+                    given.first_started_ms.unwrap_or(given.started_ms).try_into().ok()?,
+                )
+                .ok()?;
                 Some(object! {"id": given.run.as_str(), "started": format!("{started:.0}")})
             }
             Root::Env(name) => {

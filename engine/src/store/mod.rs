@@ -21,7 +21,6 @@ pub use error::StoreError;
 use error::Trouble;
 pub(crate) use journal::Journal;
 pub use mailbox::Mail;
-pub(crate) use record::OUT_OF_TIME;
 pub use record::{Beginning, Entry, Record};
 pub(crate) use rows::{Due, PAGE_BYTES, RowFacts, with_documents};
 pub use runs::{RunRow, Standing};

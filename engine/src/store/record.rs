@@ -8,9 +8,6 @@ use crate::report::{RunError, Status};
 use crate::scheduler::{Given, Surroundings};
 use crate::usage::Usage;
 
-/// How the message of a run that has reached its limit on time starts.
-pub(crate) const OUT_OF_TIME: &str = "the limit on time is reached";
-
 #[derive(Debug, Clone)]
 pub struct Record {
     /// In milliseconds since 1970.
@@ -64,6 +61,9 @@ pub enum Entry {
         time_ms: u64,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<Box<RunError>>,
+        /// The scheduler may have had pure nodes left to run.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        cut_short: bool,
     },
 }
 
@@ -72,8 +72,7 @@ impl Entry {
     pub(crate) fn follows_all_pure_nodes(&self) -> bool {
         match self {
             Entry::Result { .. } => true,
-            Entry::Stopped { status: Status::Interrupted | Status::Cancelled, .. } => false,
-            Entry::Stopped { error, .. } => !error.as_ref().is_some_and(|error| error.message.starts_with(OUT_OF_TIME)),
+            Entry::Stopped { cut_short, .. } => !cut_short,
             _ => false,
         }
     }

@@ -169,7 +169,9 @@ pub(super) fn records(connection: &Connection, run: &RunRow) -> Result<Vec<Recor
         return Err(StoreError::NoSuchRun { id: run.id.clone(), help }.into());
     };
     let beginning = beginning_of_row(beginning, run.id.clone(), run.started);
-    let stopped = Entry::Stopped { status, time_ms, error: error.map(Box::new) };
+    let cut_short = matches!(status, Status::Interrupted | Status::Cancelled)
+        || error.as_ref().is_some_and(|error| error.kind == crate::FailureKind::Limit);
+    let stopped = Entry::Stopped { status, time_ms, error: error.map(Box::new), cut_short };
     Ok(vec![
         documents.clone(),
         Record { at: run.started, entry: Entry::Started(beginning.into()), value: input },

@@ -95,12 +95,15 @@ impl Settings {
     /// The values to mask from the start of a run, those that another setting overrides included.
     pub fn keys(&self) -> Vec<String> {
         let models = || self.files.iter().flat_map(|file| file.models.values());
-        let names_a_key = |name: &str| {
+        let holds_a_key = |(name, value): &(&String, &String)| {
             let upper = name.to_ascii_uppercase();
-            ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| upper.ends_with(end))
+            // `SORT_KEY=created_at` is no key, and masking it would change data.
+            let may_be_a_word = value.trim().len() < 15 && !value.contains(|letter: char| letter.is_ascii_digit());
+            upper.ends_with("API_KEY")
+                || ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| upper.ends_with(end)) && !may_be_a_word
                 || models().any(|model| model.api_key_env.as_deref() == Some(name))
         };
-        let in_variables = self.variables.iter().flatten().filter(|(name, _)| names_a_key(name)).map(|(_, key)| key);
+        let in_variables = self.variables.iter().flatten().filter(holds_a_key).map(|(_, key)| key);
         let in_files = models().filter_map(|model| match &model.api_key {
             Some(Key::Written(key)) => Some(key),
             Some(Key::InFile { .. }) | None => None,

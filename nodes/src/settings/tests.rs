@@ -149,6 +149,7 @@ fn keys_are_those_named_like_one_or_used_as_one() {
     let environment = [
         ("OPENAI_API_KEY", "ollama"),
         ("PG_PASSWORD", "postgres"),
+        ("SORT_KEY", "created_at"),
         ("gh_token", "lower-case-name\n"),
         ("APP_SECRET", "written-key"),
     ];

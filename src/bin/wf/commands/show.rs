@@ -141,11 +141,12 @@ pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, E
     let mut timeline = Timeline::default();
     let replayed = place::replay(&store, &row, Some(&mut |event| timeline.observe(event))).await?;
     let (report, given) = (replayed.report_of(&row), replayed.scheduler.given());
+    let input = replayed.handles().hide(&given.input);
     if json {
         terminal::print_json(&Shown {
             report: &report,
             workflow: &row.workflow,
-            input: &given.input,
+            input: &input,
             timeline: timeline.in_order().collect(),
         })?;
         return Ok(Exit::Succeeded);
@@ -167,7 +168,7 @@ pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, E
         words::one_line(&row.workflow, 60),
         joined(facts)
     );
-    page.value("", "input", &given.input);
+    page.value("", "input", &input);
     page.text.push('\n');
     let shown = if is_full { usize::MAX } else { MOST_SHOWN };
     let left_out = timeline.entries.len().saturating_sub(shown);

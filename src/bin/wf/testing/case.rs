@@ -219,6 +219,7 @@ impl Reader {
         scheduler::Given {
             run: values(&run).get("id").map_or_else(|| "test".to_owned(), Value::to_string),
             started_ms,
+            first_started_ms: None,
             input,
             secret_tag: SECRET_TAG.to_owned(),
             surroundings: Surroundings {

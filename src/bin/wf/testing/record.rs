@@ -139,8 +139,9 @@ impl Recording<'_> {
             ("visits", known.limits.visits.map(Value::from)),
             ("time", known.limits.time_ms.map(|time| duration::show(Duration::from_millis(time)).into())),
         ];
-        let started =
-            i64::try_from(start.started_ms).ok().and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
+        let started = i64::try_from(start.first_started_ms.unwrap_or(start.started_ms))
+            .ok()
+            .and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
         let expect = vec![
             ("status", Some(status.to_string().into())),
             ("path", Some(texts(path))),
@@ -150,7 +151,7 @@ impl Recording<'_> {
         ];
         self.secrets.mask(&present(vec![
             ("name", Some(format!("run {run}").into())),
-            ("input", filled(start.input.clone())),
+            ("input", filled(wf::engine::Handles::new(&start.secret_tag).hide(&start.input))),
             ("env", filled(wf::engine::Handles::new(&start.secret_tag).hide(&env))),
             ("secrets", (known.secrets.len() < scheduler.program().plan.secrets.len()).then(|| texts(&known.secrets))),
             ("limits", filled(present(limits))),
