@@ -13,6 +13,7 @@ mod diagnostics;
 mod docs;
 mod expressions;
 mod fork;
+mod formats;
 mod graph;
 mod limits;
 #[cfg(unix)]
