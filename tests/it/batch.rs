@@ -52,6 +52,7 @@ fn a_bad_row_fails_alone() {
     );
     assert_eq!(column(&done, "/error/message"), json!([null, "line 3: `n` must be int, but it is \"many\"", null]));
     assert_eq!(project.sh("resume b").exits(1).stdout, done.stdout);
+    assert!(!done.stderr.contains("wf resume") && done.stderr.contains("1 row could not be read"), "{done:?}");
     project.sh("show b:1").exits(2).says("that row could not start: line 3");
 }
 
@@ -142,7 +143,10 @@ fn a_killed_batch_repeats_no_write_unasked() {
     project.sh("resume b").exits(2).says("another process");
     live.kill();
     gate.open();
-    assert_eq!(column(&project.sh("resume b").exits(3), "/status"), json!(["succeeded", "waiting", "succeeded"]));
+    assert_eq!(
+        column(&project.sh("resume b").exits(3).says("wf resume b --redo"), "/status"),
+        json!(["succeeded", "waiting", "succeeded"])
+    );
     assert_eq!(server.gists(), ["q0", "/post/0", "q1", "/post/1", "q2", "/post/2"]);
     assert_eq!(project.sh("inbox --json").json()["waiting"][0]["in_doubt"], true);
     project.sh("resume b --redo").exits(0);
@@ -230,7 +234,7 @@ fn a_limit_on_time_stops_the_whole_batch() {
 #[test]
 fn a_secret_in_a_cell_is_neither_stored_nor_shown() {
     let project = Project::of(DOUBLE).env("SHOP_KEY", Project::KEY);
-    project.write("rows.csv", format!("n,unit\n1,{0}\n{0},m\n", Project::KEY));
+    project.write("rows.csv", format!("n,unit,more\n1,{0},\n{0},m,{0}\n", Project::KEY));
     let done = project.sh(START).exits(1);
     let stored = ["runs.db", "runs.db-wal"].map(|file| std::fs::read(project.home().join(file)).unwrap_or_default());
     assert!(!format!("{done:?}{}", String::from_utf8_lossy(&stored.concat())).contains(Project::KEY));
@@ -275,4 +279,39 @@ fn a_terminal_shows_rate_cost_and_time_left() {
     terminal.shows("2/3 · ").shows("/").shows("cost 0.2800 · ").shows(" left");
     gate.open();
     terminal.shows("3 rows: 3 succeeded");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_is_asked_the_questions_in_row_order() {
+    let server = Server::echoing();
+    let project = counting(APPROVAL, 5).with(&server);
+    let mut terminal = crate::support::Terminal::start(&project, &START.split(' ').collect::<Vec<_>>());
+    terminal.shows("Row 0?").types("maybe\n").shows("maybe").shows("yes").types("no\n").shows("Row 2?");
+    project.sh("answer b yes").exits(0);
+    terminal.shows("Row 3?").types("yes\n").shows("Row 4?").types("\u{4}").shows("4 succeeded, 1 waiting");
+    assert_eq!(column(&terminal.wf.end().exits(3), "/output/answer"), json!(["no", null, "yes", "yes", null]));
+    assert_eq!(server.received().len(), 5);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_question_that_is_asked_in_place_times_out() {
+    let project = counting("inputs: {n: int}\nnodes: {a: {ask: 'Row {{ input.n }}?', timeout: 500ms}}", 2);
+    crate::support::Terminal::start(&project, &START.split(' ').collect::<Vec<_>>()).shows("2 rows: 2 failed");
+}
+
+#[test]
+fn resume_raises_the_limit_that_a_file_sets_for_each_row() {
+    // The first stops a row before it has a journal, and the second after a call.
+    for (limit, calls) in [(1, 0), (150, 2)] {
+        let server = Server::echoing();
+        let nodes = "nodes: {a: {llm: one, next: b}, b: {llm: two}}";
+        let project = counting(&format!("inputs: {{n: int}}\nlimits: {{tokens: {limit}}}\n{nodes}"), 2).with(&server);
+        project.sh(&format!("{START} --limit tokens=900000")).exits(1).says("wf resume b --limit tokens=");
+        project.sh("resume b").exits(1);
+        assert_eq!(server.received().len(), calls);
+        project.sh("resume b --limit tokens=900000").exits(0);
+        assert_eq!(server.received().len(), 4);
+    }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt as _;
 use tokio::task::{JoinError, JoinSet};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 use wf_dsl::duration;
 
 use super::{Batch, Pool, Progress, Results, Watcher, Which, error_of};
@@ -41,6 +41,8 @@ struct Conductor<'a> {
     told: u32,
     /// The row at `told` waits, and may yet be answered.
     is_held: bool,
+    /// What a person has just answered in place.
+    answer: Option<Control>,
     done: u32,
     left: u32,
     /// About how many bytes wait for the next commit.
@@ -75,6 +77,7 @@ pub(super) async fn drive(
         out_of_turn: HashSet::new(),
         told: 0,
         is_held: false,
+        answer: None,
         done: 0,
         left: rows.pending() + again,
         unsaved: 0,
@@ -96,21 +99,60 @@ impl Conductor<'_> {
                 self.joined(joined)?;
             }
             if let Some(due) = self.next_row().await? {
-                self.start(due).await?;
+                self.start(due, None).await?;
             } else if self.live.is_empty() {
                 // An answer may have come since the last look.
                 self.checkpoint().await?;
-                if self.mailed.is_empty() || self.is_stopping() {
+                if self.is_stopping() || self.mailed.is_empty() && !self.ask().await? {
                     return Ok(());
                 }
             } else {
                 tokio::select! {
                     Some(joined) = self.tasks.join_next() => self.joined(joined)?,
-                    Some(control) = self.host.receiver.recv() => self.control(&control),
+                    Some(control) = self.host.receiver.recv() => self.control(control),
                     () = sleep_until(self.next_checkpoint) => {}
                 }
             }
         }
+    }
+
+    /// With nothing left to run, asks the first question in place. False if there is none, or nobody to ask.
+    async fn ask(&mut self) -> Result<bool, StoreError> {
+        if !self.host.is_attended {
+            return Ok(false);
+        }
+        let rows = self.store.waiting_rows(&self.batch.row, 0, "").await?;
+        let mut rows = rows.iter().filter(|row| row.standing.status == Status::Waiting);
+        let Some((index, waiting)) = rows.find_map(|row| row.index().zip(row.standing.waiting.first())) else {
+            return Ok(false);
+        };
+        let is_late = || waiting.deadline.is_some_and(|deadline| deadline <= now_ms());
+        self.watcher.ask(Some((index, waiting)));
+        while self.answer.is_none()
+            && !is_late()
+            && self.host.is_attended
+            && self.stop.is_none()
+            && self.mailed.is_empty()
+        {
+            let began = Instant::now();
+            let control = timeout(CHECKPOINT_EVERY, self.host.receiver.recv()).await;
+            // A person's time is not the batch's.
+            self.since += began.elapsed();
+            match control {
+                Ok(Some(control)) => self.control(control),
+                _ => self.checkpoint().await?,
+            }
+        }
+        self.watcher.ask(None);
+        let answer = self.answer.take();
+        if self.stop.is_none()
+            && (answer.is_some() || is_late())
+            && let Some(due) = self.store.due_rows(&self.batch.row, index, true).await?.into_iter().next()
+        {
+            (self.left, self.is_held) = (self.left + 1, false);
+            self.start(due, answer).await?;
+        }
+        Ok(true)
     }
 
     fn is_stopping(&self) -> bool {
@@ -150,7 +192,7 @@ impl Conductor<'_> {
         self.page.front().map(|due| due.index).or(self.unread_from).unwrap_or(u32::MAX)
     }
 
-    async fn start(&mut self, due: Due) -> Result<(), StoreError> {
+    async fn start(&mut self, due: Due, answer: Option<Control>) -> Result<(), StoreError> {
         let index = due.index;
         self.mailed.retain(|mailed| mailed.index != index);
         if let Some(count) = due.standing.as_ref().and_then(|standing| self.batch.facts.rows.count_of(standing.status))
@@ -164,6 +206,7 @@ impl Conductor<'_> {
         };
         let mut host = Host::default();
         (host.observer, host.redo, host.pool) = (self.watcher.observer(index), self.host.redo, Some(self.pool.clone()));
+        answer.into_iter().for_each(|answer| host.controls().send(answer));
         self.live.insert(index, host.controls());
         let mut driving = Box::pin(async move { (index, run.drive(host).await) });
         // A row that has no effect ends at once, in less time than it takes to wake another thread.
@@ -198,9 +241,12 @@ impl Conductor<'_> {
         }
     }
 
-    fn control(&mut self, control: &Control) {
-        if *control == Control::Stop {
-            self.halt(Status::Interrupted, None);
+    fn control(&mut self, control: Control) {
+        match control {
+            Control::Stop => self.halt(Status::Interrupted, None),
+            Control::Answer { .. } => self.answer = Some(control),
+            Control::Leave => self.host.is_attended = false,
+            Control::Interrupt => {}
         }
     }
 
@@ -228,7 +274,7 @@ impl Conductor<'_> {
         // Rows that end at once never yield, and others may be waiting for this thread.
         tokio::task::yield_now().await;
         while let Ok(control) = self.host.receiver.try_recv() {
-            self.control(&control);
+            self.control(control);
         }
         if self.batch.journal.take_mail(|_| true).await?.contains(&Mail::Cancel) {
             self.halt(Status::Cancelled, None);

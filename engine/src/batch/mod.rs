@@ -15,7 +15,7 @@ use wf_dsl::{Limits, Value};
 use crate::driver::{Host, Observer};
 use crate::registry::{Program, Registry};
 use crate::replay::compile_stored;
-use crate::report::{RunError, Status};
+use crate::report::{RunError, Status, Waiting};
 use crate::run::{Environment, Launch, Overrides, StartError, Workflow, checked_id, new_row, survey_files};
 use crate::scheduler::{Given, Surroundings};
 use crate::secrets::{Handles, Secrets};
@@ -28,6 +28,8 @@ pub(crate) use pool::{Pool, Share};
 #[derive(Debug, Clone)]
 pub struct RowInput {
     pub input: Value,
+    /// The columns that fill no input, which are kept for the results; null if there are none.
+    pub other: Value,
     /// Why it cannot run, if it cannot.
     pub fault: Option<String>,
 }
@@ -35,7 +37,7 @@ pub struct RowInput {
 impl RowInput {
     /// About how many bytes it takes.
     pub fn weight(&self) -> usize {
-        size_of::<RowInput>() + self.input.weight() + self.fault.as_ref().map_or(0, String::len)
+        size_of::<RowInput>() + self.input.weight() + self.other.weight() + self.fault.as_ref().map_or(0, String::len)
     }
 }
 
@@ -43,6 +45,9 @@ impl RowInput {
 pub struct RowResult {
     pub index: u32,
     pub input: Value,
+    pub other: Value,
+    /// It could not be read from its table, so no resume mends it.
+    pub is_unreadable: bool,
     /// Null unless it succeeded.
     pub output: Value,
     /// None if it has not started.
@@ -51,6 +56,7 @@ pub struct RowResult {
 
 /// What a batch keeps beside its standing.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Facts {
     /// The table that the rows were read from.
     pub items: String,
@@ -62,6 +68,7 @@ pub struct Facts {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Tally {
     pub total: u32,
     pub succeeded: u32,
@@ -105,6 +112,9 @@ pub trait Watcher {
 
     /// The next rows in order, once they are stored and this process will not change them.
     fn results(&mut self, rows: &[RowResult]);
+
+    /// Asks a row's question in place, or with none stops asking. Called only if the host is attended.
+    fn ask(&mut self, _question: Option<(u32, &Waiting)>) {}
 }
 
 /// Which rows a batch that is taken up runs, besides those that have been answered.
@@ -266,7 +276,9 @@ impl Batch {
         &mut self.facts
     }
 
-    /// Runs rows until none is left, a limit is reached or it is stopped. Of `host`, the controls and `redo` count.
+    /// Runs rows until none is left, a limit is reached or it is stopped.
+    ///
+    /// Of `host`, the controls, `redo` and `is_attended` count.
     pub async fn drive(
         self,
         host: Host,
@@ -288,9 +300,10 @@ async fn copy<E: From<StartError>>(
     loop {
         let (mut page, mut bytes) = (Vec::new(), 0);
         while bytes < PAGE_BYTES
-            && let Some(RowInput { input, fault }) = rows.next().transpose()?
+            && let Some(RowInput { input, other, fault }) = rows.next().transpose()?
         {
-            let row = RowInput { input: secrets.mask(&input), fault: fault.map(|fault| secrets.mask_text(&fault)) };
+            let fault = fault.map(|fault| secrets.mask_text(&fault));
+            let row = RowInput { input: secrets.mask(&input), other: secrets.mask(&other), fault };
             bytes += row.weight();
             page.push(row);
         }
@@ -335,7 +348,7 @@ fn take_up(
         (records.len(), new.into())
     };
     records.extend(added.clone());
-    Ok((rows::Starter::new(workflow, beginning, secrets, records, life), added))
+    Ok((rows::Starter::new(workflow, beginning, secrets, records, life).raising(overrides.limits), added))
 }
 
 fn error_of(kind: crate::FailureKind, message: String) -> RunError {

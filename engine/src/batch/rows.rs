@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wf_dsl::{Text, Value};
+use wf_dsl::{Limits, Text, Value};
 
 use super::{beginning_of_row, error_of, of_each_row, row_id};
 use crate::event::What;
@@ -26,6 +26,8 @@ pub(super) struct Starter {
     life: usize,
     /// For each position that a row has run: the workflow there, unless it is the present one.
     former: HashMap<usize, Option<Workflow>>,
+    /// What replaces the files' own limits in a row that a limit has stopped.
+    raised: Limits,
 }
 
 impl Starter {
@@ -36,7 +38,19 @@ impl Starter {
         records: Vec<Record>,
         life: usize,
     ) -> Starter {
-        Starter { workflow, beginning, secrets, records, life, former: HashMap::new() }
+        Starter { workflow, beginning, secrets, records, life, former: HashMap::new(), raised: Limits::default() }
+    }
+
+    /// With the limits that a resume was given. A row gets none of a kind that no file sets.
+    pub(super) fn raising(self, given: Limits) -> Starter {
+        let own = self.workflow.program.plan.workflows.iter().fold(Limits::default(), |all, one| all.or(one.limits));
+        let raised = Limits {
+            visits: given.visits,
+            tokens: own.tokens.and(given.tokens),
+            cost: own.cost.and(given.cost),
+            time_ms: own.time_ms.and(given.time_ms),
+        };
+        Starter { raised, ..self }
     }
 
     /// None if the row cannot start, which is then its recorded failure.
@@ -50,10 +64,13 @@ impl Starter {
         let (id, at) = (row_id(&batch.id, index), now_ms());
         let stored = if standing.is_some() { store.stored_records(batch, Some(index)).await } else { Ok(Vec::new()) };
         let length = stored.as_ref().map_or(0, Vec::len);
+        let error = standing.as_ref().and_then(|standing| standing.error.as_ref());
+        let raised = error.filter(|error| error.kind == FailureKind::Limit).map(|_| self.raised).unwrap_or_default();
+        let limits = raised.or(of_each_row(self.beginning.given.surroundings.limits));
         let ready = match (row.fault, stored) {
             (Some(fault), _) => Err(error_of(FailureKind::Value, fault)),
-            (_, Ok(stored)) if stored.is_empty() => self.fresh(id, &row.input, at).map_err(refusal),
-            (_, Ok(stored)) => self.again(&id, stored, environment).map_err(refusal),
+            (_, Ok(stored)) if stored.is_empty() => self.fresh(id, &row.input, limits, at).map_err(refusal),
+            (_, Ok(stored)) => self.again(&id, stored, limits, environment).map_err(refusal),
             (_, Err(damaged @ StoreError::DamagedRun { .. })) => Err(refusal(damaged.into())),
             (_, Err(error)) => return Err(error),
         };
@@ -79,14 +96,15 @@ impl Starter {
         }
     }
 
-    fn fresh(&self, id: String, input: &Value, at: u64) -> Result<(Run, Vec<Record>), StartError> {
+    fn fresh(&self, id: String, input: &Value, limits: Limits, at: u64) -> Result<(Run, Vec<Record>), StartError> {
         let Workflow { program, bundle } = self.workflow.clone();
         let main = program.plan.main();
         // A mended workflow may have dropped an input.
         let is_declared = |(name, _): &&(Text, Value)| main.inputs.get(name).is_some();
         let input = main.inputs.bind(&Value::object(input.fields().iter().filter(is_declared).cloned()))?;
         let opening = What::RunStarted { run: id.clone(), workflow: main.name.clone(), input: input.clone() };
-        let beginning = beginning_of_row(&self.beginning, id, at);
+        let mut beginning = beginning_of_row(&self.beginning, id, at);
+        beginning.given.surroundings.limits = limits;
         let records = vec![
             Record { at, entry: Entry::Documents, value: Value::Null },
             Record { at, entry: Entry::Started(beginning.clone().into()), value: input.clone() },
@@ -99,6 +117,7 @@ impl Starter {
         &mut self,
         id: &str,
         stored: Vec<Record>,
+        limits: Limits,
         environment: &dyn Environment,
     ) -> Result<(Run, Vec<Record>), StartError> {
         let documents = stored.iter().rfind(|record| matches!(record.entry, Entry::Documents));
@@ -106,7 +125,6 @@ impl Starter {
         let fixed = former.as_ref().map(|_| self.workflow.clone());
         let records = with_documents(stored, &self.records);
         let replayed = Replayed::with(id, &records, |_| former.unwrap_or_else(|| self.workflow.clone()), None)?;
-        let limits = of_each_row(self.beginning.given.surroundings.limits);
         let overrides = Overrides { limits, model: self.beginning.model.clone() };
         Run::take_up(id, &records, replayed, fixed, overrides, environment)
     }

@@ -184,9 +184,10 @@ impl Store {
     pub(crate) async fn add_rows(&self, batch: &RunRow, first: u32, rows: &[RowInput]) -> Result<(), StoreError> {
         self.with(|connection| {
             transaction(connection, || {
-                let mut insert = connection.prepare_cached("INSERT INTO row_inputs VALUES (?1, ?2, ?3)")?;
+                let mut insert = connection.prepare_cached("INSERT INTO row_inputs VALUES (?1, ?2, ?3, ?4)")?;
                 for (key, row) in (batch.key_of(first)..).zip(rows) {
-                    insert.execute(params![key, row.input.to_json(), row.fault])?;
+                    let other = (!row.other.is_null()).then(|| row.other.to_json());
+                    insert.execute(params![key, row.input.to_json(), row.fault, other])?;
                 }
                 Ok(())
             })
@@ -220,14 +221,15 @@ impl Store {
 
     /// A page of the rows from `from` up to `until`, which is left out.
     pub(crate) async fn results(&self, batch: &RunRow, from: u32, until: u32) -> Result<Vec<RowResult>, StoreError> {
-        let sql = "SELECT key, input, output, standing FROM row_inputs LEFT JOIN row_standings USING (key)
-                   WHERE key >= ?1 AND key < ?2 ORDER BY key";
+        let sql = "SELECT key, input, output, standing, other, fault IS NOT NULL
+                   FROM row_inputs LEFT JOIN row_standings USING (key) WHERE key >= ?1 AND key < ?2 ORDER BY key";
         let read = |row: &Row<'_>| {
-            let (input, output) = (value(row, 1)?, value(row, 2)?);
+            let (input, output, other) = (value(row, 1)?, value(row, 2)?, value(row, 4)?);
             let stored: Option<String> = row.get(3)?;
-            let weight = input.weight() + output.weight() + stored.as_ref().map_or(0, String::len);
+            let weight = input.weight() + output.weight() + other.weight() + stored.as_ref().map_or(0, String::len);
             let standing = stored.map(|stored| batch.standing_of_row(&stored));
-            Ok((RowResult { index: row.get::<_, i64>(0)? as u32, input, output, standing }, weight))
+            let (index, is_unreadable) = (row.get::<_, i64>(0)? as u32, row.get(5)?);
+            Ok((RowResult { index, input, other, is_unreadable, output, standing }, weight))
         };
         self.with(|connection| page(connection, sql, [batch.key_of(from), batch.key_of(until)], read)).await
     }
@@ -303,7 +305,7 @@ fn due(
          WHERE key BETWEEN ?1 AND ?2 AND {which} ORDER BY key"
     );
     page(connection, &sql, parameters, |row| {
-        let input = RowInput { input: value(row, 1)?, fault: row.get(2)? };
+        let input = RowInput { input: value(row, 1)?, other: Value::Null, fault: row.get(2)? };
         let standing = row.get::<_, Option<String>>(3)?.map(|stored| batch.standing_of_row(&stored));
         let weight = input.weight();
         Ok((Due { index: row.get::<_, i64>(0)? as u32, row: input, standing }, weight))

@@ -35,7 +35,7 @@ const TABLES: &str = "
         blob INTEGER,
         checksum INTEGER NOT NULL
     );
-    CREATE TABLE row_inputs (key INTEGER PRIMARY KEY, input TEXT NOT NULL, fault TEXT);
+    CREATE TABLE row_inputs (key INTEGER PRIMARY KEY, input TEXT NOT NULL, fault TEXT, other TEXT);
     CREATE TABLE row_standings (
         key INTEGER PRIMARY KEY,
         status TEXT NOT NULL,

@@ -96,12 +96,13 @@ fn a_broken_row_names_its_line() {
 #[test]
 fn a_table_that_cannot_be_used_is_refused_and_leaves_no_run() {
     let project = Project::of(ORDERS);
-    let refused: [(&str, &[u8], &str); 9] = [
+    let refused: [(&str, &[u8], &str); 10] = [
         ("t.csv", b"order_id,cuont\n1,1\n", "no column `count`; did you mean `cuont`?"),
         ("t.jsonl", b"{\"order_id\":1,\"cuont\":1}\n", "did you mean `cuont`?"),
         ("t.csv", b"order_id,Count,COUNT\n1,1,1\n", "could each fill the input `count`"),
         ("t.csv", b"order_id,count\n1,1\n\"2,2\n3,3\n", "line 3 has a quote that is never closed"),
         ("t.csv", b"order_id,count\n1,1\n\xe9,2\n", "line 3 is not UTF-8"),
+        ("t.csv", b"order_id,count\n\"1,1\n2,2\n\"c\",3\n", "line 2 has a quote that is closed in the middle"),
         ("t.csv", b"\n\n", "it is empty"),
         ("t.json", b"[{\"order_id\":1,\"count\":1},", "not a JSON list"),
         ("t.xlsx", b"order_id,count\n", "xlsx"),
@@ -160,4 +161,16 @@ fn results_never_go_over_the_table() {
     project.sh("batch w.yaml --items t.csv --id b").exits(0);
     project.sh("replay b --out t.csv").exits(2).says("table of rows");
     assert_eq!(project.read("t.csv").unwrap(), table);
+}
+
+#[test]
+fn columns_that_fill_no_input_reach_the_file_of_results() {
+    let project = Project::of(ORDERS).file("t.csv", "Ref,order_id,status,count,Ref\n07,a,=1,1,-5\n08,b,,many,\n");
+    project.sh("batch w.yaml --items t.csv --id b --out out.csv").exits(1);
+    let out = project.read("out.csv").unwrap().replace('"', "");
+    let starts =
+        ["index,Ref,other.status,Ref (5),order_id,count,status,", "0,07,'=1,-5,a,1,succeeded", "1,08,,,b,many,failed"];
+    assert!(out.lines().count() == 3 && out.lines().zip(starts).all(|(line, start)| line.starts_with(start)), "{out}");
+    project.sh("replay b --out out.jsonl").exits(1);
+    assert!(project.read("out.jsonl").unwrap().contains(r#""other":{"Ref":"07","status":"=1","Ref (5)":-5}"#));
 }

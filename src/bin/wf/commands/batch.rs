@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use wf::engine::batch::{Batch, Facts, Progress, Results, RowResult, Tally, Watcher, Which};
 use wf::engine::store::RunRow;
-use wf::engine::{Host, Launch, Observer, Overrides};
+use wf::engine::{Host, Launch, Observer, Overrides, Waiting};
 use wf::{Engine, Status, Store, Workflow};
 
 use super::running::engine_of;
 use crate::args::{BatchArguments, BatchFlags, OutputFlags};
 use crate::error::{Error, Exit};
 use crate::tables::{self, Line, Out, Wanted};
-use crate::terminal::progress::{self, Bar};
-use crate::terminal::{self, words};
+use crate::terminal::progress::{self, Bar, Causes};
+use crate::terminal::{self, Display, words};
 use crate::{place, session};
 
 const CONCURRENCY: usize = 8;
@@ -105,10 +105,12 @@ pub(super) async fn drive(
     is_quiet: bool,
 ) -> Result<Exit, Error> {
     let mut host = Host::default();
-    host.redo = redo;
+    (host.redo, host.is_attended) = (redo, terminal::is_attended());
     session::stop_on_signals(&host.controls())?;
     let (run, mut printer) = (batch.id().to_owned(), Printer::new(out, is_quiet));
+    printer.asker = host.is_attended.then(|| Display::new(&batch.program().plan, true, Some(host.controls())));
     let results = batch.drive(host, engine.settings(), &mut printer).await;
+    printer.asker.iter().for_each(Display::close);
     let results = results.map_err(|error| Error::Stopped { run, error })?;
     let rows = results.batch.batch.as_ref().map(|facts| facts.rows).unwrap_or_default();
     printer.conclude(&results, &rows).await
@@ -136,23 +138,37 @@ struct Printer {
     /// A stdout that fails is no reason to give up rows that are being paid for.
     unprinted: Option<Error>,
     failures: Vec<String>,
+    causes: Causes,
+    /// There only if a person can answer in place.
+    asker: Option<Display>,
+    has_asked: bool,
 }
 
 impl Printer {
     fn new(out: Option<Out>, is_quiet: bool) -> Printer {
         let prints = out.is_none() || !io::stdout().is_terminal();
-        Printer { bar: Bar::new(is_quiet), out, is_quiet, prints, unprinted: None, failures: Vec::new() }
+        Printer {
+            bar: Bar::new(is_quiet),
+            out,
+            is_quiet,
+            prints,
+            unprinted: None,
+            failures: Vec::new(),
+            causes: Causes::default(),
+            asker: None,
+            has_asked: false,
+        }
     }
 
     async fn conclude(self, results: &Results, rows: &Tally) -> Result<Exit, Error> {
-        let Printer { bar, out, is_quiet, unprinted, failures, .. } = self;
+        let Printer { bar, out, is_quiet, unprinted, failures, causes, .. } = self;
         drop(bar);
         let written = match &out {
             Some(out) => out.write(results).await,
             None => Ok(()),
         };
         failures.iter().for_each(|failure| terminal::note(failure));
-        progress::closing(&results.batch, rows, is_quiet);
+        progress::closing(&results.batch, rows, &causes, is_quiet);
         written?;
         unprinted.map_or(Ok(results.batch.standing.status.into()), Err)
     }
@@ -167,7 +183,25 @@ impl Watcher for Printer {
         self.bar.show(progress);
     }
 
+    fn ask(&mut self, question: Option<(u32, &Waiting)>) {
+        if let Some(asker) = &self.asker {
+            let in_row = |(index, waiting): (u32, &Waiting)| Waiting {
+                node: format!("row {index}, {}", waiting.node).into(),
+                ..waiting.clone()
+            };
+            if question.is_some() {
+                self.bar.set_hidden(true);
+            }
+            if !std::mem::replace(&mut self.has_asked, true) {
+                terminal::note("the rows that are left wait for you; Ctrl-D leaves their questions for `wf answer`");
+            }
+            asker.ask(question.map(in_row).as_slice());
+            self.bar.set_hidden(question.is_some());
+        }
+    }
+
     fn results(&mut self, rows: &[RowResult]) {
+        rows.iter().for_each(|row| self.causes.add(row));
         let room = FAILURES_SHOWN.saturating_sub(self.failures.len());
         self.failures.extend(rows.iter().filter_map(failure).take(room));
         if self.prints && self.unprinted.is_none() {

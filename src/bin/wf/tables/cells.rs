@@ -49,6 +49,12 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// For a column that fills no input.
+    pub(super) fn as_kept(&self) -> Value {
+        let is_plain = |value: &Value| !matches!(value, Value::List(_) | Value::Object(_));
+        self.read(&Type::Any).ok().filter(is_plain).unwrap_or_else(|| self.as_written())
+    }
+
     /// An error is the rest of a sentence that starts with the column's name.
     pub(super) fn read(&self, takes: &Type) -> Result<Value, String> {
         let value = match self {

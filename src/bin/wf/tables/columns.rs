@@ -1,10 +1,11 @@
 //! Which column fills which input, and which row is the header.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use wf::Value;
 use wf::dsl::suggest::{listed, suggest};
-use wf::dsl::{Input, Inputs, shorten};
+use wf::dsl::{Input, Inputs, Text, shorten};
 use wf::engine::batch::RowInput;
 
 use super::TableError;
@@ -26,8 +27,12 @@ struct Column {
     is_mapped: bool,
 }
 
-/// For each input, the position of its column.
-pub(super) type Positions = Vec<Option<usize>>;
+pub(super) struct Positions {
+    /// For each input, the position of its column.
+    pub(super) inputs: Vec<Option<usize>>,
+    /// The columns that have a name and fill no input.
+    others: Vec<(usize, Text)>,
+}
 
 /// How much a row looks like the header: how many inputs it names, and whether it is more than a title.
 pub(super) type Likeness = (usize, bool);
@@ -82,13 +87,20 @@ impl Wanted {
                 )),
             }
         };
-        self.0.iter().map(position).collect()
+        let inputs = self.0.iter().map(position).collect::<Result<Vec<_>, _>>()?;
+        let mut taken = HashSet::new();
+        let other = |at: usize| {
+            let name = names[at].as_ref().trim();
+            (at, if taken.insert(name) { name.into() } else { format!("{name} ({})", at + 1).into() })
+        };
+        let is_other = |at: &usize| !keys[*at].is_empty() && !inputs.contains(&Some(*at));
+        Ok(Positions { others: (0..names.len()).filter(is_other).map(other).collect(), inputs })
     }
 
     /// The positions in a table's header. It refuses one that lacks a column, and tells of a likely slip.
     pub(super) fn in_header(&self, names: &[String]) -> Result<Positions, TableError> {
         let positions = self.positions(names).map_err(TableError::Unfit)?;
-        self.check(&positions.iter().map(Option::is_some).collect::<Vec<_>>(), names)?;
+        self.check(&positions.inputs.iter().map(Option::is_some).collect::<Vec<_>>(), names)?;
         Ok(positions)
     }
 
@@ -124,7 +136,7 @@ impl Wanted {
         place: impl FnOnce() -> String,
     ) -> RowInput {
         let (mut fields, mut faults) = (Vec::new(), Vec::new());
-        for (Column { input, name, .. }, position) in self.0.iter().zip(positions) {
+        for (Column { input, name, .. }, position) in self.0.iter().zip(&positions.inputs) {
             match position.and_then(&cell) {
                 Some(cell) if input.is_required() || !cell.is_blank() => match cell.read(&input.takes) {
                     Ok(value) => fields.push((input.name.clone(), value)),
@@ -138,6 +150,8 @@ impl Wanted {
             }
         }
         let fault = (!faults.is_empty()).then(|| format!("{}: {}", place(), faults.join("; ")));
-        RowInput { input: Value::object(fields), fault }
+        let kept = |(at, name): &(usize, Text)| Some((name.clone(), cell(*at)?.as_kept()));
+        let other = (!positions.others.is_empty()).then(|| Value::object(positions.others.iter().filter_map(kept)));
+        RowInput { input: Value::object(fields), other: other.unwrap_or_default(), fault }
     }
 }

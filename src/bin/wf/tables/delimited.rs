@@ -1,7 +1,7 @@
 //! CSV and TSV. The separator is the one under which a row near the top names the most inputs.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
 
 use csv::{ByteRecord, ReaderBuilder, StringRecord};
 
@@ -50,7 +50,8 @@ pub(super) fn read(mut text: impl Read, wanted: &Wanted, sink: Sink<'_>) -> Resu
     // Spaces around the names show that those around the cells are layout too.
     let is_padded = names.len() > 1 && names.iter().skip(1).all(|name| name.starts_with(' '));
     let width = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
-    let mut rows = reader(top.as_slice().chain(text).chain(END.as_bytes()).take(LARGEST_ROW), separator);
+    let text = Quotes { text: top.as_slice().chain(text), separator, line: 1, opened: 1, place: Place::Start };
+    let mut rows = reader(text.chain(END.as_bytes()).take(LARGEST_ROW), separator);
     let mut record = StringRecord::new();
     // The parser stops at the `\r`, before it has counted the line.
     let has_crlf = top.split(|byte| *byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"));
@@ -101,4 +102,49 @@ pub(super) fn read(mut text: impl Read, wanted: &Wanted, sink: Sink<'_>) -> Resu
 fn unpadded(cell: &str) -> Cow<'_, str> {
     let quoted = cell.strip_prefix(' ').and_then(|cell| cell.trim().strip_prefix('"')?.strip_suffix('"'));
     quoted.map_or_else(|| cell.trim().into(), |text| text.replace("\"\"", "\"").into())
+}
+
+/// Refuses a stray quote. The parser would end it at the next quote, and make one cell of all the rows between.
+struct Quotes<R> {
+    text: R,
+    separator: u8,
+    line: u64,
+    /// The line of the last quote that opened a cell.
+    opened: u64,
+    place: Place,
+}
+
+/// Where in a cell the next byte is.
+#[derive(Clone, Copy)]
+enum Place {
+    Start,
+    Plain,
+    Quoted,
+    AfterQuote,
+}
+
+impl<R: Read> Read for Quotes<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(bytes)?;
+        for &byte in bytes.iter().take(length) {
+            self.place = match (self.place, byte) {
+                (Place::Quoted, b'"') => Place::AfterQuote,
+                (Place::Quoted, _) | (Place::AfterQuote, b'"') => Place::Quoted,
+                (Place::Start, b'"') => {
+                    self.opened = self.line;
+                    Place::Quoted
+                }
+                _ if [self.separator, b'\n', b'\r'].contains(&byte) => Place::Start,
+                (Place::AfterQuote, _) if self.opened != self.line && byte != b' ' => {
+                    return Err(io::Error::other(format!(
+                        "line {} has a quote that is closed in the middle of a cell on line {}; write a quote in a cell as `\"\"`",
+                        self.opened, self.line
+                    )));
+                }
+                _ => Place::Plain,
+            };
+            self.line += u64::from(byte == b'\n');
+        }
+        Ok(length)
+    }
 }

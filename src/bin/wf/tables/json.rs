@@ -35,7 +35,7 @@ impl<'a> Objects<'a> {
         let row = parsed.and_then(|object| self.row(&object, &place)).unwrap_or_else(|why| {
             let fault = format!("{}: {why}", place());
             self.first_fault.get_or_insert_with(|| fault.clone());
-            RowInput { input: Value::Null, fault: Some(fault) }
+            RowInput { input: Value::Null, other: Value::Null, fault: Some(fault) }
         });
         (self.sink)(row)
     }
@@ -55,8 +55,8 @@ impl<'a> Objects<'a> {
 
     fn learn(&mut self, names: Vec<String>) -> Result<(Vec<String>, Positions), String> {
         let positions = self.wanted.positions(&names)?;
-        self.found.resize(positions.len(), false);
-        self.found.iter_mut().zip(&positions).for_each(|(found, position)| *found |= position.is_some());
+        self.found.resize(positions.inputs.len(), false);
+        self.found.iter_mut().zip(&positions.inputs).for_each(|(found, position)| *found |= position.is_some());
         for name in &names {
             if self.names.len() < MOST_NAMES && !self.names.contains(name) {
                 self.names.push(name.clone());

@@ -30,10 +30,13 @@ pub(crate) struct Line<'a> {
     status: &'static str,
     output: &'a Value,
     error: Option<&'a RunError>,
+    /// The columns that fill no input, which only a file of results has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other: Option<&'a Value>,
 }
 
 impl<'a> From<&'a RowResult> for Line<'a> {
-    fn from(RowResult { index, input, output, standing }: &'a RowResult) -> Line<'a> {
+    fn from(RowResult { index, input, output, standing, .. }: &'a RowResult) -> Line<'a> {
         let status = match standing.as_ref().map(|standing| standing.status) {
             Some(Status::Succeeded) => "succeeded",
             Some(Status::Failed) => "failed",
@@ -41,7 +44,14 @@ impl<'a> From<&'a RowResult> for Line<'a> {
             Some(Status::Cancelled | Status::Interrupted) => "cancelled",
             Some(Status::Running) | None => "pending",
         };
-        Line { index: *index, input, status, output, error: standing.as_ref().and_then(|row| row.error.as_ref()) }
+        let error = standing.as_ref().and_then(|row| row.error.as_ref());
+        Line { index: *index, input, status, output, error, other: None }
+    }
+}
+
+impl<'a> Line<'a> {
+    fn in_file(row: &'a RowResult) -> Line<'a> {
+        Line { other: Some(&row.other).filter(|other| !other.is_null()), ..Line::from(row) }
     }
 }
 
@@ -99,23 +109,24 @@ impl Out {
         let mut layout = Layout::default();
         if !matches!(self.kind, Kind::Lines) {
             let fit = |row: &RowResult| {
-                layout.fit(&Line::from(row));
+                layout.fit(&Line::in_file(row));
                 Ok::<_, Error>(())
             };
             results.each(fit).await?;
         }
         let draft = self.draft().map_err(|error| unwritten(error.into()))?;
         let mut writer = Writer::new(self, draft.as_file(), &layout).map_err(unwritten)?;
-        results.each(|row| writer.add(&layout, &Line::from(row)).map_err(unwritten)).await?;
+        results.each(|row| writer.add(&layout, &Line::in_file(row)).map_err(unwritten)).await?;
         writer.finish().map_err(unwritten)?;
         let kept = draft.as_file().sync_all().and_then(|()| Ok(draft.persist(&self.path)?));
         kept.map(drop).map_err(|error| unwritten(error.into()))
     }
 }
 
-/// The columns: `index`, the inputs, `status`, the outputs and `error`.
+/// The columns: `index`, the table's other columns, the inputs, `status`, the outputs and `error`.
 #[derive(Default)]
 struct Layout {
+    others: Vec<Text>,
     inputs: Vec<Text>,
     outputs: Vec<Text>,
     /// Some output is no object, or has too many fields.
@@ -125,7 +136,10 @@ struct Layout {
 
 impl Layout {
     fn fit(&mut self, line: &Line<'_>) {
-        for (names, value) in [(&mut self.inputs, line.input), (&mut self.outputs, line.output)] {
+        let other = line.other.map(|other| (&mut self.others, other));
+        for (names, value) in
+            [(&mut self.inputs, line.input), (&mut self.outputs, line.output)].into_iter().chain(other)
+        {
             for (name, _) in value.fields() {
                 if names.len() <= MOST_COLUMNS && !names.contains(name) {
                     names.push(name.clone());
@@ -147,12 +161,19 @@ impl Layout {
         };
         let outputs =
             if self.has_whole_output { vec!["output".to_owned()] } else { self.outputs.iter().map(output).collect() };
-        let names = ["index".to_owned()].into_iter().chain(inputs).chain(["status".to_owned()]).chain(outputs);
-        names.chain(["error".to_owned()]).map(Value::from).collect()
+        let other = |name: &Text| {
+            let is_taken = is_ours(name) || self.inputs.contains(name) || self.outputs.contains(name);
+            if is_taken { format!("other.{name}") } else { name.to_string() }
+        };
+        let names = ["index".to_owned()].into_iter().chain(self.others.iter().map(other)).chain(inputs);
+        names.chain(["status".to_owned()]).chain(outputs).chain(["error".to_owned()]).map(Value::from).collect()
     }
 
     fn cells(&self, line: &Line<'_>) -> Vec<Value> {
         let mut cells = vec![line.index.into()];
+        cells.extend(
+            self.others.iter().map(|name| line.other.map(|other| other.field(name).clone()).unwrap_or_default()),
+        );
         cells.extend(self.inputs.iter().map(|name| line.input.field(name).clone()));
         cells.push(line.status.into());
         if self.has_whole_output {

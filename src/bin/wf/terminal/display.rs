@@ -71,6 +71,18 @@ impl Display {
     pub(crate) fn show(&self, event: &Event) {
         let mut shown = self.shown();
         shown.show(&event.what);
+        self.listen(&mut shown);
+    }
+
+    /// For a display that shows no events: asks the first of these, or with none stops asking.
+    pub(crate) fn ask(&self, waiting: &[Waiting]) {
+        let mut shown = self.shown();
+        shown.has_agents = false;
+        shown.ask(waiting);
+        self.listen(&mut shown);
+    }
+
+    fn listen(&self, shown: &mut Shown) {
         // Reading takes what is typed ahead from the shell, so it starts only when there is a use for it.
         if (shown.has_agents || shown.asking.is_some()) && !std::mem::replace(&mut shown.is_listening, true) {
             let display = self.clone();

@@ -107,7 +107,7 @@ pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
     note(&format!("{} {status} · {}", mark.for_stderr(), facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     // A row is resumed with its batch.
     let (row, run) = (run, run.split(':').next().unwrap_or(run));
-    let next = match (status, error.as_ref().map(|error| (error.kind, &error.message))) {
+    let next = match (status, error.as_ref().map(|error| error.kind)) {
         (Status::Waiting, _) if is_fleeting => {
             "it kept no journal, so it cannot be answered; run it without `--no-journal`".to_owned()
         }
@@ -116,16 +116,11 @@ pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
             format!("answer with: wf answer {row} TEXT, or repeat all that is in doubt: wf resume {run} --redo")
         }
         (Status::Waiting, _) => format!("answer with: wf answer {row} TEXT"),
-        (Status::Failed, Some((FailureKind::Limit, message))) => {
-            let Some(name) = ["visits", "tokens", "cost", "time"]
-                .into_iter()
-                .find(|name| message.contains(&format!("limit on {name}")))
-            else {
-                return;
-            };
+        (Status::Failed, Some(FailureKind::Limit)) => {
+            let Some(name) = error.as_ref().and_then(progress::limit_in) else { return };
             format!("go on with a higher limit: wf resume {run} --limit {name}=…")
         }
-        (Status::Failed, Some((FailureKind::Value | FailureKind::Route | FailureKind::Fail, _))) => {
+        (Status::Failed, Some(FailureKind::Value | FailureKind::Route | FailureKind::Fail)) => {
             format!("to go on with a mended workflow: wf resume {run} --file FILE")
         }
         (Status::Failed | Status::Interrupted, _) => format!("go on with: wf resume {run}"),

@@ -6,9 +6,9 @@ use std::time::Instant;
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use wf::Status;
-use wf::engine::batch::{Progress, Tally};
+use wf::engine::batch::{Progress, RowResult, Tally};
 use wf::engine::store::RunRow;
-use wf::engine::{Event, FailureKind, Observer, What};
+use wf::engine::{Event, FailureKind, Observer, RunError, What};
 
 use super::{note, warning, words};
 
@@ -30,10 +30,18 @@ impl Bar {
     }
 
     pub(crate) fn show(&self, progress: &Progress) {
+        if self.bar.is_finished() {
+            return;
+        }
         let Tally { total, .. } = progress.rows;
         self.bar.set_length(total.into());
         self.bar.set_position(total.saturating_sub(progress.left).into());
         self.say(status_line(progress, self.began.elapsed().as_secs_f64()));
+    }
+
+    /// Takes the bar away, or brings it back.
+    pub(crate) fn set_hidden(&self, is_hidden: bool) {
+        if is_hidden { self.bar.finish_and_clear() } else { self.bar.reset() }
     }
 
     /// Takes the bar away while `write` prints.
@@ -95,8 +103,35 @@ pub(crate) fn tally(rows: &Tally, status: Status) -> String {
     if counts.is_empty() { total } else { format!("{total}: {}", counts.join(", ")) }
 }
 
+/// Of the rows that have not succeeded, those that a plain `resume` will not help.
+#[derive(Default)]
+pub(crate) struct Causes {
+    unreadable: u32,
+    limited: u32,
+    limit: Option<&'static str>,
+    has_doubt: bool,
+}
+
+impl Causes {
+    pub(crate) fn add(&mut self, row: &RowResult) {
+        let Some(standing) = &row.standing else { return };
+        let limit = standing.error.as_ref().and_then(limit_in);
+        self.unreadable += u32::from(row.is_unreadable);
+        self.limited += u32::from(limit.is_some());
+        self.limit = self.limit.or(limit);
+        self.has_doubt |= standing.waiting.iter().any(|waiting| waiting.in_doubt);
+    }
+}
+
+/// The name of the limit that was reached.
+pub(super) fn limit_in(error: &RunError) -> Option<&'static str> {
+    let is_named =
+        |name: &&str| error.kind == FailureKind::Limit && error.message.contains(&format!("limit on {name}"));
+    ["visits", "tokens", "cost", "time"].into_iter().find(is_named)
+}
+
 /// How the batch ended, what it took, and what to do next.
-pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, is_quiet: bool) {
+pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, causes: &Causes, is_quiet: bool) {
     let mark = match standing.status {
         Status::Succeeded if is_quiet => return,
         Status::Succeeded => style("✓").green(),
@@ -117,12 +152,21 @@ pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, is_qui
     if !standing.status.can_go_on() {
         return;
     }
-    if let Some(limit) = standing.error.as_ref().filter(|error| error.kind == FailureKind::Limit) {
-        let is_named = |name: &&str| limit.message.contains(&format!("limit on {name}"));
-        let name = ["tokens", "cost"].into_iter().find(is_named).unwrap_or("time");
-        note(&format!("  go on with a higher limit: wf resume {id} --limit {name}=…"));
-    } else if standing.status != Status::Running && rows.failed + rows.pending() > 0 {
+    let shared = standing.error.as_ref().and_then(limit_in);
+    if let Some(name) = shared.or(causes.limit) {
+        let whose = if name == "visits" { "" } else { ", for all rows together" };
+        note(&format!("  go on with a higher limit{whose}: wf resume {id} --limit {name}=…"));
+    }
+    let may_go_on = rows.failed + rows.pending() > causes.unreadable.saturating_add(causes.limited);
+    if shared.is_none() && standing.status != Status::Running && may_go_on {
         note(&format!("  run the rows that have not succeeded: wf resume {id}"));
+    }
+    if causes.unreadable > 0 {
+        let unreadable = wf::dsl::suggest::counted(causes.unreadable as usize, "row");
+        note(&format!("  {unreadable} could not be read; put what you mend into a table of its own, for a new batch"));
+    }
+    if causes.has_doubt {
+        note(&format!("  some writes are in doubt; to repeat them all: wf resume {id} --redo"));
     }
     if rows.waiting > 0 {
         note(&format!("  `wf inbox` lists the questions; answer the first with: wf answer {id} TEXT"));
