@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use tokio::io::AsyncReadExt;
@@ -130,6 +130,10 @@ async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
     match tokio::time::timeout(START_TIMEOUT, client.serve_with_lifecycle(transport, lifecycle)).await {
+        // The client's own message spells out the transport's Rust type.
+        Ok(Err(ClientInitializeError::TransportError { error, .. })) => {
+            Err(format!("it cannot be reached: {}", error.error))
+        }
         Ok(greeted) => greeted.map_err(|error| error.to_string()),
         Err(_) => Err(format!("it gave no answer in {} seconds", START_TIMEOUT.as_secs())),
     }

@@ -93,7 +93,11 @@ async fn broken(server: &str, connection: &Connection, error: ServiceError) -> F
     if let ServiceError::McpError(refusal) = error {
         return Failure::new(FailureKind::Tool, format!("the MCP server `{server}` answered: {}", refusal.message));
     }
-    let (why, printed) = (without_urls(&error.to_string()), connection.last_words().await);
+    let why = match error {
+        ServiceError::TransportSend(sending) => sending.error.to_string(),
+        other => other.to_string(),
+    };
+    let (why, printed) = (without_urls(&why), connection.last_words().await);
     let message = format!("the MCP server `{server}` gave no result: {why}{printed}");
     Failure { uncertain: true, ..Failure::new(FailureKind::Tool, message) }
 }

@@ -128,3 +128,11 @@ fn a_server_is_reached_over_http() {
     assert!(server.received().iter().all(|request| request.headers["authorization"] == "Bearer web-key-12345"));
     assert_not_stored(&project, "web-key-12345");
 }
+
+#[test]
+fn a_server_that_cannot_be_reached_is_reported_in_plain_words() {
+    let server = Server::new(|_| Response::json(500, &json!({})));
+    let project = calling("down.find", "{}").file("wf.toml", format!("[mcp.down]\nurl = '{}'", server.url()));
+    let done = project.wf(&["run", "w.yaml"]).exits(1).says("cannot use the MCP server `down`").says("500");
+    assert!(!done.stderr.contains("rmcp::"), "{}", done.stderr);
+}
