@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use wf_dsl::object;
 use wf_engine::Call;
 
@@ -35,4 +36,23 @@ fn landlock_alone_hides_keys_and_confines_writes() {
     assert_eq!(run("cat new moved linked data/*ed"), ("new\n".to_owned(), true));
     assert!(!work.join("../made").exists());
     assert_eq!(fs::read_to_string(work.join(".env")).unwrap(), "hush");
+}
+
+#[test]
+fn a_kernel_without_landlock_is_refused_with_the_ways_out() {
+    let work = tempfile::tempdir().unwrap();
+    // A filter binds only its own thread, to which the kernel then looks like an old one.
+    let on_an_old_kernel = move || {
+        let missing = SeccompAction::Errno(libc::ENOSYS.unsigned_abs());
+        let calls = [(libc::SYS_landlock_create_ruleset, Vec::new())].into();
+        let arch = std::env::consts::ARCH.try_into().unwrap();
+        let filter = SeccompFilter::new(calls, SeccompAction::Allow, missing, arch).unwrap();
+        seccompiler::apply_filter(&BpfProgram::try_from(filter).unwrap()).unwrap();
+        let policy = Policy::of(&object! {}, &Call::alone(work.path()).setting, &Settings::default());
+        let mut layout = Layout::of(&policy, work.path().to_owned(), work.path()).unwrap();
+        [true, false].map(|can_mount| confined("/bin/sh", &policy, &mut layout, can_mount).unwrap_err().to_string())
+    };
+    for message in std::thread::spawn(on_an_old_kernel).join().unwrap() {
+        assert!(message.starts_with("no sandbox can be had") && message.contains("`sandbox: false`"), "{message}");
+    }
 }
