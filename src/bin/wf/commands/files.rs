@@ -6,7 +6,8 @@ use rayon::prelude::*;
 use wf::dsl::draw::{self, Trace};
 use wf::dsl::files::Disk;
 use wf::dsl::suggest::{counted, listed};
-use wf::dsl::{Compiled, Located, Plan};
+use wf::dsl::{Compiled, Located, Plan, Severity};
+use wf::nodes::settings::SettingsError;
 
 use crate::args::GraphFormat;
 use crate::error::{Error, Exit};
@@ -24,7 +25,20 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
     };
     let files: Vec<&PathBuf> = files.iter().filter(is_workflow).collect();
     let compile = |file: &&PathBuf| Ok(place::engine_here(file)?.compile(file, &Disk));
-    let mut all = files.par_iter().map(compile).collect::<Result<Vec<Compiled>, Error>>()?;
+    let mut all = match files.par_iter().map(compile).collect::<Result<Vec<Compiled>, Error>>() {
+        Err(Error::Settings(broken)) if json => {
+            let (path, line, message) = match broken {
+                SettingsError::Invalid { path, line, message } => (path, Some(line), message),
+                SettingsError::Unreadable { path, reason } => (path, None, format!("cannot read it: {reason}")),
+            };
+            let (file, help) = (Some(path.display().to_string()), "mend it; no workflow is checked until then");
+            let column = line.map(|_| 1);
+            let found = Located { file, line, column, severity: Severity::Error, message: &message, help };
+            terminal::print_json(&Found { diagnostics: vec![found] })?;
+            return Ok(Exit::Invalid);
+        }
+        all => all?,
+    };
     // A file that several of them call has its faults once.
     let mut seen = std::collections::HashSet::new();
     for Compiled { diagnostics, sources, .. } in &mut all {
