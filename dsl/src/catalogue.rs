@@ -74,6 +74,8 @@ pub enum Form {
     Prompt,
     /// Source code, or `{file: PATH}`; never a template.
     Code(FindFault),
+    /// As `Code`, in Python. A fault of syntax is only a warning, since the user's Python has the last word.
+    Python,
     /// A template that percent-encodes what it puts after the host. The node gets `{text, trusted}`,
     /// where `trusted` says that the file, `env` or `secret` gave the host.
     Url,

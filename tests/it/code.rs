@@ -85,6 +85,22 @@ fn validate_finds_faults_in_javascript_and_in_reads_of_what_it_returns() {
 }
 
 #[test]
+fn validate_warns_of_a_syntax_error_in_python() {
+    let workflow =
+        "nodes:\n  a:\n    code:\n      python: |\n        def main(args):\n          return {'a': 1 +* 2}\n";
+    let found = Project::of(workflow).wf(&["validate", "w.yaml", "--json"]).exits(0).json()["diagnostics"].take();
+    assert_eq!((&found[0]["line"], &found[0]["severity"]), (&json!(6), &json!("warning")), "{found}");
+}
+
+#[test]
+fn a_refusal_by_the_sandbox_names_what_lifts_it() {
+    fails(python("def main(args): open('made', 'w')"), "code", "`writes: true`");
+    if cfg!(target_os = "linux") {
+        fails(python("import socket\ndef main(args): socket.socket()"), "code", "`sandbox: {network: true}`");
+    }
+}
+
+#[test]
 fn deeply_nested_javascript_is_an_error_and_no_crash() {
     let project = Project::of("nodes: {a: {code: {javascript: {file: a.js}}}}").file("a.js", "([".repeat(5000));
     project.wf(&["validate", "w.yaml"]).says("syntax error");

@@ -63,6 +63,28 @@ fn a_function_in_tools_is_a_tool_whose_arguments_are_checked() {
 }
 
 #[test]
+fn a_tool_imports_its_neighbours_as_the_run_found_them() {
+    let flow = "nodes:\n  go: {ask: Go?, next: call}\n  call: {tool: price}";
+    let project = Project::of(flow)
+        .file("tools/price.py", "import csv, _rates as r\ndef price(): return [r.RATE, csv.QUOTE_ALL]")
+        .file("tools/_rates.py", "from base import BASE\nRATE = BASE * 2")
+        .file("tools/base.py", "import _rates\nBASE = 21")
+        .file("tools/csv.py", "QUOTE_ALL = 'shadowed'");
+    project.wf(&["run", "w.yaml", "--id", "r"]).exits(3);
+    project.write("tools/base.py", "BASE = 0");
+    assert_eq!(project.wf(&["answer", "r", "yes", "--json"]).exits(0).json()["output"]["data"], json!([42, 1]));
+}
+
+#[test]
+fn broken_settings_are_a_diagnostic_in_json() {
+    for (name, text) in [("wf.toml", "\n[plugins"), (".env", "A=1\nB='open")] {
+        let done = calling("add", "{a: 1, b: 2}").file(name, text).wf(&["validate", "w.yaml", "--json"]).exits(2);
+        let found = done.json()["diagnostics"][0].take();
+        assert!(found["file"].as_str().unwrap().ends_with(name) && found["line"] == 2, "{found}");
+    }
+}
+
+#[test]
 fn a_binding_beats_a_function_which_beats_a_built_in() {
     let project = || calling("add", "{a: 1, b: 2}");
     assert_eq!(output(&project())["data"], 3);

@@ -1,7 +1,9 @@
 //! Lowers an argument by the form that its kind declares.
 
 use super::Lowering;
+use super::plugins::python_fault;
 use crate::catalogue::{FindFault, Form, Keys};
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::document::{Entry, Shape, Tree};
 use crate::expr::{Binding, Bound, Conversion};
 use crate::object;
@@ -24,7 +26,8 @@ impl Lowering<'_, '_> {
                 Shape::List(parts) => Binding::list(span, parts.iter().map(|part| self.prompt(part, name)).collect()),
                 _ => self.prompt(tree, name),
             },
-            Form::Code(fault) => self.code(tree, name, *fault),
+            Form::Code(fault) => self.code(tree, name, *fault, Severity::Error),
+            Form::Python => self.code(tree, name, python_fault, Severity::Warning),
             Form::Url => self.url(tree, name),
             Form::Schema => self.schema(tree),
             Form::Options => self.options(tree, name),
@@ -139,7 +142,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn code(&mut self, tree: &Tree, name: &str, fault: FindFault) -> Binding {
+    fn code(&mut self, tree: &Tree, name: &str, fault: FindFault, severity: Severity) -> Binding {
         let source = match tree.get("file") {
             Some(named) => {
                 self.reject_unknown_keys(tree, &format!("`{name}`"), ["file"].into_iter());
@@ -151,7 +154,9 @@ impl Lowering<'_, '_> {
         if let Some(text) = source.as_str()
             && let Some((part, message)) = fault(text)
         {
-            self.error_within(source.span, text, part, message, "mend the code; it is never a template");
+            let span = self.reader.sources.narrow(source.span, text, part);
+            let found = Diagnostic::error(span, message, "mend the code; it is never a template");
+            self.reader.diagnostics.push(Diagnostic { severity, ..found });
         }
         Binding::constant(tree.span, self.literal(&source, name, &Type::String))
     }

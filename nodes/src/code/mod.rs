@@ -6,6 +6,7 @@
 //! | --- | --- |
 //! | `language` | `python` or `javascript` |
 //! | `source` | the code, which is loaded afresh for each call |
+//! | `modules` | in Python, the source of more modules that it can import, by name; or nothing |
 //! | `function` | null to call `main(args)`; or, in Python, a top-level function to call with keyword arguments |
 //! | `with` | an object: `args.params`, or those keyword arguments |
 //! | `writes` | whether the workspace may be written to |

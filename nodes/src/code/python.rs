@@ -52,14 +52,20 @@ impl Workers {
             Some(worker) => worker,
             None => self.start(&needs).await?,
         };
-        let line = object! {"source": source, "function": request.field("function"), "with": request.field("with")};
+        let line = object! {
+            "source": source,
+            "modules": request.field("modules"),
+            "function": request.field("function"),
+            "with": request.field("with"),
+        };
         let (reply, is_clean) = worker.exchange(line.to_json() + "\n").await?;
+        let advice = if reply.starts_with('!') { needs.policy.advice(&reply) } else { "" };
         if is_clean && worker.expires > Instant::now() {
             self.0.entry(needs).or_default().idle.push(worker);
         }
         match reply.strip_prefix('=') {
             Some(json) => parse_result(json),
-            None => Err(failed(reply.strip_prefix('!').unwrap_or(&reply))),
+            None => Err(failed(reply.strip_prefix('!').unwrap_or(&reply).to_owned() + advice)),
         }
     }
 

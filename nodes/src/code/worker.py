@@ -80,7 +80,29 @@ def plain(value: object) -> object:
     raise TypeError(f"it holds a value of type `{type(value).__name__}`")
 
 
-def call(request: dict, needs_loop: bool) -> str:
+class Neighbours:
+    """Imports the files beside a tool's own, as the run keeps them."""
+
+    def __init__(self, sources: dict) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        from importlib.machinery import ModuleSpec
+
+        return ModuleSpec(name, self) if name in self.sources else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: object) -> None:
+        return None
+
+    def exec_module(self, module: object) -> None:
+        name = vars(module)["__name__"]
+        exec(compile(self.sources[name], name + ".py", "exec"), vars(module))  # noqa: S102
+
+
+def call(request: dict, is_pure: bool) -> str:
+    if request["modules"] and not is_pure:
+        # Last, so that a tool named after a package can still import that.
+        sys.meta_path.append(Neighbours(request["modules"]))  # type: ignore[arg-type]
     # dataclasses and pickle look a class's module up by its name.
     module = sys.modules["workflow_code"] = type(sys)("workflow_code")
     vars(module).update(PREDEFINED)
@@ -90,7 +112,7 @@ def call(request: dict, needs_loop: bool) -> str:
     if not callable(function):
         raise Refusal("the code defines no function `%s`" % (name or "main"))
     result = function(**params) if name else function(Args(params=params))
-    if hasattr(result, "__await__") and needs_loop:
+    if hasattr(result, "__await__") and not is_pure:
         import asyncio
 
         result = asyncio.run(result)
@@ -130,7 +152,7 @@ def serve(requests: int, replies: int) -> None:
                 source = request["source"]
                 if source not in verdicts:
                     verdicts[source] = is_self_contained(source)
-                reply, goes_on = "=" + call(request, not verdicts[source]), verdicts[source]
+                reply, goes_on = "=" + call(request, verdicts[source]), verdicts[source]
             except BaseException as error:  # noqa: BLE001  Even SystemExit is the call's failure.
                 reply = "!" + describe(error).replace("\0", "\\0")
             if os.getpid() == own_id:

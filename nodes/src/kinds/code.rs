@@ -21,7 +21,7 @@ impl Kind for Code {
 
     fn signature(&self) -> Signature {
         let keys = Keys::default()
-            .optional("python", Form::Code(|_| None))
+            .optional("python", Form::Python)
             .optional("javascript", Form::Code(code::javascript_fault))
             .optional("with", Form::Value(Type::mapping()))
             .optional("returns", Form::Schema)

@@ -87,6 +87,28 @@ impl Policy {
         }
     }
 
+    /// To follow the message of a Python exception that this sandbox may have caused.
+    pub(crate) fn advice(&self, raised: &str) -> &'static str {
+        let says = |any: &[&str]| any.iter().any(|words| raised.contains(words));
+        // The refusal of a file names its path after a colon, and that of a socket names nothing.
+        let of_file = says(&["Read-only file system", "Permission denied: ", "Operation not permitted: "]);
+        let of_network = says(&["Permission denied", "name resolution", "Name or service not known", "unreachable"]);
+        match self.mode {
+            Mode::Off | Mode::Unconfined => "",
+            _ if of_file && self.writes => {
+                "; the sandbox hides keys, writes only in the workspace, and reads elsewhere with `sandbox: {read: […]}`"
+            }
+            _ if of_file => {
+                "; the sandbox hides keys, writes in the workspace only with `writes: true`, \
+                 and reads elsewhere with `sandbox: {read: […]}`"
+            }
+            _ if of_network && says(&["[Errno "]) && !self.network => {
+                "; the sandbox has no network without `sandbox: {network: true}`"
+            }
+            _ => "",
+        }
+    }
+
     pub(crate) fn is_docker(&self) -> bool {
         matches!(self.mode, Mode::Docker { .. })
     }

@@ -1,5 +1,6 @@
 //! Looks for what supplies a plugin: a binding, a function in `tools/*.py`, then a tool of an MCP server.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::{Broken, python};
@@ -56,9 +57,26 @@ impl Module {
         self.functions.iter().rfind(|function| function.name == name)
     }
 
-    fn supply(&self, function: &python::Function, binding: &Value) -> Value {
+    /// The source of each file beside this one that it imports, or that those do, by name.
+    fn neighbours(&self, files: &dyn Files) -> Value {
+        let (mut found, mut unread) = (BTreeMap::new(), vec![self.source.clone()]);
+        while let Some(source) = unread.pop() {
+            for name in python::imports(&source) {
+                if !found.contains_key(name)
+                    && let Ok(source) = files.read(&self.path.with_file_name(format!("{name}.py"))).map(Text::from)
+                {
+                    found.insert(name.to_owned(), source.clone());
+                    unread.push(source);
+                }
+            }
+        }
+        Value::object(found.into_iter().map(|(name, source)| (Text::from(name), Value::from(source))))
+    }
+
+    fn supply(&self, function: &python::Function, binding: &Value, files: &dyn Files) -> Value {
         let supplied = binding
             .with("source", self.source.clone())
+            .with("modules", self.neighbours(files))
             .with("function", function.name.as_str())
             .with("parameters", &function.parameters);
         if function.doc.is_empty() { supplied } else { supplied.with("doc", function.doc.as_str()) }
@@ -95,9 +113,10 @@ impl Lowering<'_, '_> {
         if ["http", "mcp", "workflow"].iter().any(|key| binding.get(key).is_some()) {
             return Ok(Some(binding));
         }
+        let files = self.reader.files;
         match self.functions().named(name).as_slice() {
             [] => {}
-            [(module, function)] => return Ok(Some(module.supply(function, &binding))),
+            [(module, function)] => return Ok(Some(module.supply(function, &binding, files))),
             several => {
                 let files = listed(several.iter().map(|(module, _)| module.path.display().to_string()), "and");
                 let help = "rename one, or start its name with `_`, which makes it no tool";
@@ -125,7 +144,7 @@ impl Lowering<'_, '_> {
         let source = Text::from(self.reader.sources.text(read).unwrap_or_default());
         let module = Module { path: file.to_owned(), functions: python::functions(&source).0, source };
         let wanted = binding.get("function").map_or_else(|| python::identifier(name), Value::to_string);
-        module.function(&wanted).map(|function| module.supply(function, binding)).ok_or_else(|| {
+        module.function(&wanted).map(|function| module.supply(function, binding, self.reader.files)).ok_or_else(|| {
             let message = format!("wf.toml binds `{name}` to `{}`, which has no function `{wanted}`", file.display());
             self.error(span, message, suggest(&wanted, "functions", module.functions.iter().map(|known| &known.name)));
             Broken

@@ -1,7 +1,7 @@
 //! Plugins: the tools that are not built in, and the top level's `plugins`, which says what a file expects of them.
 //!
 //! What a name resolves to is a value that the bundle keeps: the keys of its binding in `wf.toml`, and for a Python
-//! function also `source`, `function`, `doc` and `parameters`.
+//! function also `source`, `modules`, `function`, `doc` and `parameters`.
 
 mod find;
 mod python;
@@ -20,6 +20,7 @@ use crate::suggest::{listed, nearest};
 use crate::types::{Fields, Type};
 use crate::value::{Text, Value};
 use crate::{object, schema};
+pub(super) use python::fault as python_fault;
 pub use skeleton::MissingPlugin;
 
 /// What the workflow being lowered says of plugins, and what has been found for it.
@@ -94,7 +95,7 @@ impl Lowering<'_, '_> {
             "parameters": parameters,
             "writes": found.field("writes").as_bool().unwrap_or(true),
         };
-        let kept = ["source", "function", "mcp", "tool", "method", "arguments"];
+        let kept = ["source", "modules", "function", "mcp", "tool", "method", "arguments"];
         let kept = found.fields().iter().filter(|(key, _)| kept.contains(&&**key));
         let constant = |(key, value): &(Text, Value)| (key.clone(), Binding::constant(span, value));
         let mut fields: Vec<(Text, Binding)> = described.fields().iter().chain(kept).map(constant).collect();

@@ -1,6 +1,8 @@
-//! Reads the top-level functions of a Python file without running it.
+//! Reads Python without running it: its top-level functions, its imports and its faults of syntax.
 
-use tree_sitter::{Node, Parser};
+use std::ops::Range;
+
+use tree_sitter::{Node, Parser, Tree};
 
 use crate::types::Type;
 use crate::value::Value;
@@ -36,14 +38,49 @@ pub(super) fn is_identifier(name: &str) -> bool {
 
 /// The functions that can be made out, and whether all of the file could be parsed.
 pub(super) fn functions(source: &str) -> (Vec<Function>, bool) {
-    let mut parser = Parser::new();
-    let parsed =
-        parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok().and_then(|()| parser.parse(source, None));
-    let Some(tree) = parsed else { return (Vec::new(), false) };
+    let Some(tree) = parse(source) else { return (Vec::new(), false) };
     let statements = children(tree.root_node()).into_iter();
     let undecorated = statements.map(|statement| statement.child_by_field_name("definition").unwrap_or(statement));
     let definitions = undecorated.filter(|statement| statement.kind() == "function_definition");
     (definitions.filter_map(|definition| function(definition, source)).collect(), !tree.root_node().has_error())
+}
+
+/// The place of the first fault of syntax, and a message.
+pub(in crate::lower) fn fault(source: &str) -> Option<(Range<usize>, String)> {
+    let tree = parse(source)?;
+    let mut node = Some(tree.root_node()).filter(Node::has_error)?;
+    while let Some(inner) = node.children(&mut tree.walk()).find(Node::has_error) {
+        node = inner;
+    }
+    let message = format!("the Python seems to have a syntax error at line {}", node.start_position().row + 1);
+    let start = node.start_byte().min(source.trim_end().len());
+    Some((start..start + 1, message))
+}
+
+/// The first name of each module that is imported, anywhere in the file.
+pub(super) fn imports(source: &str) -> Vec<&str> {
+    let Some(tree) = parse(source) else { return Vec::new() };
+    let (mut names, mut unvisited) = (Vec::new(), vec![tree.root_node()]);
+    while let Some(node) = unvisited.pop() {
+        let field = match node.kind() {
+            "import_statement" => "name",
+            "import_from_statement" => "module_name",
+            _ => {
+                unvisited.extend(children(node));
+                continue;
+            }
+        };
+        for module in node.children_by_field_name(field, &mut node.walk()) {
+            names.extend(text(module, source).split(['.', ' ']).next().filter(|name| is_identifier(name)));
+        }
+    }
+    names
+}
+
+fn parse(source: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
+    parser.parse(source, None)
 }
 
 fn children(node: Node<'_>) -> Vec<Node<'_>> {
