@@ -30,6 +30,8 @@ pub struct Diagnostic {
     pub related: Vec<(Span, String)>,
     /// The name by which `allow` turns this check off, if it can.
     pub check: Option<&'static str>,
+    /// Whether the workflow is whole in spite of it, and can be shown.
+    pub only_stops_runs: bool,
 }
 
 /// A diagnostic as `wf validate --json` prints it.
@@ -46,7 +48,15 @@ pub struct Located<'a> {
 impl Diagnostic {
     pub fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         let (message, help) = (message.into(), help.into());
-        Diagnostic { span, severity: Severity::Error, message, help, related: Vec::new(), check: None }
+        Diagnostic {
+            span,
+            severity: Severity::Error,
+            message,
+            help,
+            related: Vec::new(),
+            check: None,
+            only_stops_runs: false,
+        }
     }
 
     pub fn warning(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {

@@ -39,8 +39,12 @@ impl Input {
             }
             _ => lenient.convert(given, &self.takes, &self.name),
         };
+        // A null item becomes its type's zero, and stays if there is none.
+        let value = if value.is_null() { value } else { crate::lenient::filled(value, &self.takes) };
+        let present = |items: &[Value]| items.iter().filter(|item| !item.is_null()).cloned().collect();
+        let checked = value.as_list().map_or_else(|| value.clone(), present);
         let misfit = lenient.misfits.into_iter().next();
-        misfit.or_else(|| Some(self.takes.check(&value).err()?.about(&self.name))).map_or(Ok(value), Err)
+        misfit.or_else(|| Some(self.takes.check(&checked).err()?.about(&self.name))).map_or(Ok(value), Err)
     }
 
     pub fn is_required(&self) -> bool {

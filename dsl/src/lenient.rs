@@ -125,6 +125,15 @@ pub(crate) fn zero(wanted: &Type) -> Value {
     }
 }
 
+/// With a zero in place of null, or of each null item.
+pub(crate) fn filled(value: Value, wanted: &Type) -> Value {
+    match (&value, wanted.required()) {
+        (Value::Null, _) => zero(wanted),
+        (Value::List(list), Type::List(item)) => list.iter().map(|value| filled(value.clone(), item)).collect(),
+        _ => value,
+    }
+}
+
 /// A number, or text that spells one.
 pub(crate) fn number(value: &Value) -> Option<Number> {
     match value {

@@ -10,11 +10,20 @@ pub(crate) fn to_yaml(value: &Value) -> Result<String, serde_yaml::Error> {
         mark = format!("{mark}{}x", mark.len());
     }
     let mut set_aside = Vec::new();
+    let mut aside = |text: String| {
+        set_aside.push(text);
+        format!("{mark}{}{mark}", set_aside.len() - 1)
+    };
+    let (space, tab) = (aside(" ".to_owned()), aside("\t".to_owned()));
     let marked = value.map_texts(&mut |text| {
-        (is_misread(text) || would_double_quotes(text)).then(|| {
-            set_aside.push(quoted(text));
-            format!("{mark}{}{mark}", set_aside.len() - 1)
-        })
+        if is_misread(text) || would_double_quotes(text) {
+            return Some(aside(quoted(text)));
+        }
+        // A tab, or a space that ends a line, would make it write all the lines as one. A mark at the very start
+        // would hide that the block must state its indentation.
+        let line = |line: &str| line.strip_suffix(' ').map_or_else(|| line.to_owned(), |line| format!("{line}{space}"));
+        let is_block = text.contains('\n') && !text.starts_with(" \n") && !text.starts_with('\t');
+        is_block.then(|| text.split('\n').map(line).collect::<Vec<_>>().join("\n").replace('\t', &tab))
     });
     let written = serde_yaml::to_string(&marked)?;
     let part = |(at, part): (usize, &'_ str)| match at % 2 {
@@ -56,11 +65,17 @@ mod tests {
     use super::*;
     use crate::source::Sources;
 
+    #[test]
+    fn lines_stay_lines_whatever_spaces_they_have() {
+        let value = Value::object([("code", Value::from("if a: \n\tb()\n \nc "))]);
+        assert_eq!(to_yaml(&value).unwrap(), "code: |-\n  if a: \n  \tb()\n   \n  c \n");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 2000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn any_text_reads_back_as_it_was(text in r"(0x|0o|[0-9]|\+|-|\.|e|_|<<|~|null|no|True|quoted|: | #|\n|\r|\t| |'|\x{85}|\x{2028}|\x{feff}|安|😀|\{\{){0,5}") {
+        fn any_text_reads_back_as_it_was(text in r"(0x|0o|[0-9]|\+|-|\.|e|_|<<|~|null|no|True|quoted|: | #|\n|\r|\t| |'|\x{85}|\x{2028}|\x{feff}|安|😀|\{\{){0,5}|[a \t\n]{0,6}") {
             let value = Value::object([(text.as_str(), Value::from(vec![text.as_str().into(), 1.0.into(), u64::MAX.into()]))]);
             let written = to_yaml(&value).unwrap();
             let file = Sources::default().add("w.yaml".into(), written.clone());

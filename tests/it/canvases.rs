@@ -1,5 +1,7 @@
 //! Coze's canvases and Agt's XML. Each that runs is also converted, and must then give the same.
 
+mod corners;
+
 use std::io::{Cursor, Write};
 
 use serde_json::{Value, json};
@@ -120,6 +122,7 @@ edges: [{source_node: 1, target_node: 2}, {source_node: 2, target_node: 9}]";
             zipped(&[("a/MANIFEST.yml", b"main: {name: a}"), ("a/workflow/a-draft.yaml", export.as_bytes())]),
         )
         .file("unzipped/MANIFEST.yml", "main: {name: a}")
+        .file("unzipped/workflow/0-callee-draft.json", canvas(&[start(Value::Null), end(&[])], "1>9"))
         .file("unzipped/workflow/a-draft.yaml", export);
     for file in ["bare.json", "pasted.txt", "studio.yml", "packed.zip", "new.zip", "unzipped"] {
         assert_eq!(output(&project, file, json!({"name": 7})), json!({"said": "{% Hi 7 😀 {{nobody}}"}), "{file}");

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use crate::lenient::{self, Lenient};
 use crate::syntax;
-use crate::types::Type;
 use crate::value::{Value, compare_numbers};
 
 pub(super) const NAMES: &[&str] = &[
@@ -31,7 +30,7 @@ pub(super) fn apply(name: &str, arguments: &[Value]) -> Result<Value, String> {
     let wanted = || syntax::a_type(&text).map_err(|error| error.message);
     let value = match name {
         "to" => Lenient::default().convert(subject, &wanted()?, ""),
-        "fill" => wanted().map(|wanted| filled(Lenient::default().convert(subject, &wanted, ""), &wanted))?,
+        "fill" => wanted().map(|wanted| lenient::filled(Lenient::default().convert(subject, &wanted, ""), &wanted))?,
         "show" => match (subject.as_list(), arguments.get(1)) {
             (Some(items), Some(_)) if items.len().saturating_mul(text.len()) <= Value::MAX_WEIGHT => {
                 items.iter().map(lenient::shown).collect::<Vec<_>>().join(&text).into()
@@ -68,14 +67,6 @@ pub(super) fn apply(name: &str, arguments: &[Value]) -> Result<Value, String> {
         _ => meets_loosely(subject, &text, argument(2)).ok_or_else(|| format!("`{text}` is not a condition"))?.into(),
     };
     value.within_limits().map_err(|error| error.to_string())
-}
-
-fn filled(value: Value, wanted: &Type) -> Value {
-    match (&value, wanted.required()) {
-        (Value::Null, _) => lenient::zero(wanted),
-        (Value::List(list), Type::List(item)) => list.iter().map(|value| filled(value.clone(), item)).collect(),
-        _ => value,
-    }
 }
 
 /// None if a field is lacking. A position that is lacking is a fault.

@@ -24,7 +24,7 @@ const MAIN_FILES: [&str; 4] = ["workflow.yaml", "workflow.yml", "agent.yaml", "a
 pub fn main_file(files: &dyn Files, path: &Path) -> PathBuf {
     let inside = files.list(path);
     if inside.contains(&path.join(canvas::MANIFEST))
-        && let Some(draft) = files.list(&path.join("workflow")).into_iter().find(|file| canvas::is_draft(file))
+        && let Some(draft) = canvas::main_draft(files, path)
     {
         return draft;
     }

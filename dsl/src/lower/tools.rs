@@ -31,6 +31,15 @@ pub(super) fn lists(arguments: &Tree, name: &str) -> bool {
         .is_some_and(|tools| tools.one_or_many().iter().any(|tool| name_of(tool).as_str() == Some(name)))
 }
 
+/// The options of a plugin or a workflow among an agent's tools.
+fn hiding_keys() -> Keys {
+    Keys::default()
+        .optional("name", Form::Literal(Type::String))
+        .optional("with", Form::Value(Type::mapping()))
+        .optional("hide", Form::Literal(Type::list(Type::String)))
+        .shorthand("name")
+}
+
 fn respell(with: &mut Tree, signature: &ToolSignature) {
     let Shape::Map(entries) = &mut with.shape else { return };
     for entry in entries {
@@ -62,9 +71,9 @@ impl<'a> Lowering<'_, 'a> {
                 self.error(named.span, format!("`{name}` is listed twice"), "remove one");
             }
             if let Some(plugin) = self.plugin(name, named.span).ok()? {
-                self.reject_unknown_keys(tool, &format!("`{name}`"), ["name"].into_iter());
+                let options = ("options".into(), self.keys(tool, name, &hiding_keys()));
                 let name = ("name".into(), Binding::constant(named.span, name));
-                return Some(Binding::object(tool.span, vec![name, plugin.field]));
+                return Some(Binding::object(tool.span, vec![name, plugin.field, options]));
             }
             if let Some(workflow) =
                 name.strip_prefix(WORKFLOW_PREFIX).filter(|_| self.reader.catalogue.tool(name).is_none())
@@ -83,13 +92,9 @@ impl<'a> Lowering<'_, 'a> {
 
     /// `{name, workflow, options}` for the tool `name`, which is the workflow `called` unless it has a `file`.
     fn workflow_tool(&mut self, tool: &Tree, name: &str, called: &str) -> Option<Binding> {
-        let keys = Keys::default()
-            .optional("name", Form::Literal(Type::String))
+        let keys = hiding_keys()
             .optional("file", Form::Literal(Type::String))
-            .optional("with", Form::Value(Type::mapping()))
-            .optional("hide", Form::Literal(Type::list(Type::String)))
-            .optional("result", Form::Literal(Type::one_of(["text", "json", "answer"])))
-            .shorthand("name");
+            .optional("result", Form::Literal(Type::one_of(["text", "json", "answer"])));
         let options = self.keys(tool, name, &keys);
         let workflow = match tool.get("file") {
             Some(file) => self.workflow_at(&beside(self.path(), file.to_value().to_string()), file.span)?,

@@ -12,6 +12,7 @@ mod signature;
 mod tests;
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use wf_dsl::{Value, object};
 use wf_engine::{BoxFuture, Call, Effect, Failure, Setting};
@@ -48,7 +49,15 @@ impl Effect for Http {
             loop {
                 let mut request = Request::new(arguments, call)?;
                 self.add_downloads(&mut request, arguments, call).await?;
-                match self.exchange(&mut request, call).await {
+                let patience = arguments.field("resend_after").as_u64().filter(|_| resends > 0);
+                let exchange = self.exchange(&mut request, call);
+                let answer = match patience {
+                    Some(millis) => tokio::time::timeout(Duration::from_millis(millis), exchange)
+                        .await
+                        .unwrap_or_else(|_| Err(Error::Unanswered("it timed out".to_owned()))),
+                    None => exchange.await,
+                };
+                match answer {
                     Ok(result) => return Ok(result),
                     Err(error @ (Error::Unsent(_) | Error::Unanswered(_))) if resends > 0 => {
                         may_have_arrived |= error.about(&request).uncertain;

@@ -21,6 +21,7 @@ pub(crate) fn signature() -> Signature {
         .optional("body_from", Form::Url)
         .optional("accept_errors", Form::Value(Type::Bool))
         .optional("resend", Form::Value(Type::Int))
+        .optional("resend_after", Form::Duration)
         .optional("accept", Form::Value(Type::list(Type::Int)))
         .optional("idempotency_key", Form::Value(Type::Any))
         .shorthand("url")

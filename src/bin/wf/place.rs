@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wf::dsl::files::Disk;
-use wf::dsl::{Compiled, main_file};
+use wf::dsl::{Compiled, Severity, main_file};
 use wf::engine::store::RunRow;
 use wf::engine::{Event, Replayed};
 use wf::{Engine, Settings, Store, Workflow};
@@ -43,7 +43,19 @@ pub(crate) fn plain_engine() -> Engine {
 
 /// Compiles a file and shows its diagnostics.
 pub(crate) fn workflow(engine: &Engine, file: &Path) -> Result<Workflow, Error> {
-    let compiled = engine.compile(file, &Disk);
+    accepted(engine, file, engine.compile(file, &Disk))
+}
+
+/// As [`workflow`], for showing it only: a plugin that is not supplied is then a warning.
+pub(crate) fn workflow_to_show(file: &Path) -> Result<Workflow, Error> {
+    let engine = engine_here(file)?;
+    let mut compiled = engine.compile(file, &Disk);
+    let excused = compiled.diagnostics.iter_mut().filter(|diagnostic| diagnostic.only_stops_runs);
+    excused.for_each(|diagnostic| diagnostic.severity = Severity::Warning);
+    accepted(&engine, file, compiled)
+}
+
+fn accepted(engine: &Engine, file: &Path, compiled: Compiled) -> Result<Workflow, Error> {
     terminal::diagnostics(&compiled);
     let errors = error_count(&compiled);
     engine.accept(compiled).map_err(|_| Error::InvalidFile { file: file.display().to_string(), errors })

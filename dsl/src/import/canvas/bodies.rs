@@ -2,7 +2,7 @@
 
 use super::code::{Code, Presence, quoted};
 use super::layout::Layout;
-use super::model::{GATHERED_OUTPUTS, Kind, Node, OnError};
+use super::model::{Canvas, Dialect, GATHERED_OUTPUTS, Kind, Node, OnError};
 use super::outputs::nth;
 use super::written::{self, Loose as _, Written};
 use super::{Frame, Owner, Translator};
@@ -14,6 +14,7 @@ use crate::value::{Text, Value};
 const DEFAULT_BATCH_SIZE: i64 = 100;
 const DEFAULT_CONCURRENCY: i64 = 10;
 const MOST_AGT_ROUNDS: usize = 10_000;
+const MOST_POLLS: usize = 1000;
 
 /// The name of the loop's variable that one of its outputs reads, and the rest of the path.
 fn variable_read(node: &Node, output: &Tree) -> Option<(Text, Text)> {
@@ -21,6 +22,18 @@ fn variable_read(node: &Node, output: &Tree) -> Option<(Text, Text)> {
     let (name, rest) = path.split_once('.').unwrap_or((&path, ""));
     let is_own = id == node.id || node.body.nodes.iter().any(|entry| entry.id == id && entry.kind == Kind::Start);
     (is_own && !node.inputs.at("variableParameters").setting(name).is_null()).then(|| (name.into(), rest.into()))
+}
+
+/// An infinite loop often polls, for longer than the default limit on visits allows.
+pub(super) fn limits(canvas: &Canvas) -> Value {
+    let calls = |node: &Node| node.kind.calls_out();
+    let polls = |node: &Node| &*node.inputs.at("loopType").text() == "infinite" && node.body.nodes.iter().any(calls);
+    let is_needed = canvas.dialect == Dialect::Coze && canvas.graph.nodes.iter().any(polls);
+    if is_needed {
+        crate::object! {"visits": MOST_POLLS}
+    } else {
+        Value::Null
+    }
 }
 
 fn is_reference(output: &Tree) -> bool {

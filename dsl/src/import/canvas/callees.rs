@@ -1,11 +1,12 @@
 //! What a canvas calls and does not hold: sub-workflows and plugins, as nodes or as a model's tools.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use indexmap::IndexMap;
 
 use super::Translator;
-use super::code::{Code, escaped};
+use super::code::Code;
 use super::envelope::{self, Opened};
 use super::model::{Kind, Node};
 use super::steps::object_type;
@@ -27,6 +28,8 @@ pub(super) struct Callee {
     name: Text,
     id: Text,
     inputs: Vec<Text>,
+    /// Those that it would refuse if they were null.
+    required: Vec<Text>,
     /// None if it is no canvas.
     answers_in_text: Option<bool>,
     may_wait: bool,
@@ -63,13 +66,26 @@ impl Callee {
             let document = crate::import::document(&mut reader, path, Span::default())?;
             let inputs = document.at("inputs").named().into_iter().map(|(name, _)| name).collect();
             let name = or_stem(document.at("name").text());
-            return Some(Callee { file, name, id: stem, inputs, answers_in_text: None, may_wait: false });
+            return Some(Callee {
+                file,
+                name,
+                id: stem,
+                inputs,
+                required: Vec::new(),
+                answers_in_text: None,
+                may_wait: false,
+            });
         };
+        let is_required = |input: &Tree| {
+            input.at("required").flag() && input.either("defaultValue", "default_value").text().is_empty()
+        };
+        let inputs = super::declared_inputs(&canvas);
         Some(Callee {
             file,
+            required: inputs.iter().filter(|(_, input)| is_required(input)).map(|(name, _)| name.clone()).collect(),
             name: or_stem(canvas.name.clone()),
             id: canvas.id.clone(),
-            inputs: super::declared_inputs(&canvas).into_keys().collect(),
+            inputs: inputs.keys().cloned().collect(),
             answers_in_text: Some(
                 canvas.graph.nodes.iter().any(|node| node.kind == Kind::End && node.answers_in_text()),
             ),
@@ -115,7 +131,12 @@ impl Translator<'_, '_, '_> {
         let given: Vec<(Text, Code)> =
             node.parameters().into_iter().map(|(name, value)| (name, self.converted(value))).collect();
         let Some(callee) = self.callee(node, node.inputs.at("workflowId")) else { return };
-        let (with, unknown): (Vec<_>, Vec<_>) = given.into_iter().partition(|(name, _)| callee.inputs.contains(name));
+        let (mut with, unknown): (Vec<_>, Vec<_>) =
+            given.into_iter().partition(|(name, _)| callee.inputs.contains(name));
+        // A parameter that is null is still given, and the callee's nodes read it as its zero.
+        for (_, value) in with.iter_mut().filter(|(name, _)| callee.required.contains(name)) {
+            *value = value.filled(&Type::Any);
+        }
         for (name, _) in unknown {
             self.warn(
                 node.span,
@@ -184,27 +205,48 @@ impl Translator<'_, '_, '_> {
             let Some(callee) = self.callee(node, entry.at("workflow_id")) else { continue };
             let legal = callee.name.replace(|letter: char| !letter.is_alphanumeric(), "_");
             let result = if callee.answers_in_text == Some(true) { "answer" } else { "json" };
-            let mut tool = object! {"name": format!("wf_{legal}"), "file": callee.file, "result": result};
-            let hidden = |key| {
-                let mut all = entry.at("fc_setting").at(key).named();
-                all.retain(|(_, parameter)| parameter.at("local_disable").flag());
-                all
-            };
-            let fixed = hidden("request_params").into_iter().filter(|(name, _)| callee.inputs.contains(name));
-            let fixed = Value::object(
-                fixed.map(|(name, parameter)| (name, escaped(&parameter.at("local_default").to_value()))),
-            );
-            let unshown: Value = hidden("response_params").into_iter().map(|(name, _)| name).collect();
-            for (key, value) in [("with", fixed), ("hide", unshown)].into_iter().filter(|(_, value)| value.is_true()) {
-                tool = tool.with(key, value);
-            }
-            tools.push(tool);
+            let tool = object! {"name": format!("wf_{legal}"), "file": callee.file, "result": result};
+            tools.push(self.with_hidden(tool, entry, |name| callee.inputs.contains(name)));
         }
+        let mut seen = HashSet::new();
         for entry in offered.at("pluginFCParam.pluginList").items() {
             let name = entry.at("api_name").text();
-            self.declare_plugin(node, &name);
-            tools.extend((!tools.contains(&name.clone().into())).then(|| name.into()));
+            if seen.insert(name.clone()) {
+                self.declare_plugin(node, &name);
+                let tool = self.with_hidden(object! {"name": name.clone()}, entry, |_| true);
+                tools.push(if tool.fields().len() > 1 { tool } else { name.into() });
+            }
         }
         tools
+    }
+
+    /// A tool with the options that keep from the model what its `entry` disables.
+    fn with_hidden(&mut self, tool: Value, entry: &Tree, takes: impl Fn(&Text) -> bool) -> Value {
+        let hidden = |key| {
+            let mut all = entry.at("fc_setting").at(key).named();
+            all.retain(|(_, parameter)| parameter.at("local_disable").flag());
+            all
+        };
+        let mut fixed = Vec::new();
+        for (name, parameter) in hidden("request_params").into_iter().filter(|(name, _)| takes(name)) {
+            let default = parameter.at("local_default");
+            let value = self.with_keys(default).unwrap_or_else(|| Code::of(default.to_value()));
+            fixed.push((name, value.converted(&parameter_type(parameter)).argument()));
+        }
+        let unshown: Value = hidden("response_params").into_iter().map(|(name, _)| name).collect();
+        let options = [("with", Value::object(fixed)), ("hide", unshown)].into_iter();
+        options.filter(|(_, value)| value.is_true()).fold(tool, |tool, (key, value)| tool.with(key, value))
+    }
+}
+
+/// A tool's settings give types by number, and every default as text.
+fn parameter_type(parameter: &Tree) -> Type {
+    match parameter.at("type").number().as_u64() {
+        Some(2) => Type::Int,
+        Some(3) => Type::Number,
+        Some(4) => Type::object::<Text>([]),
+        Some(5) => Type::list(Type::Any),
+        Some(6) => Type::Bool,
+        _ => Type::Any,
     }
 }

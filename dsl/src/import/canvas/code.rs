@@ -195,6 +195,9 @@ impl Code {
     /// Converted, and with its type's zero for null.
     pub(super) fn filled(&self, wanted: &Type) -> Code {
         let wanted = if wanted.is_any() { &self.is } else { wanted };
+        if let Some(list) = self.converted(wanted).constant.filter(|value| value.as_list().is_some()) {
+            return Code::of(lenient::filled(list, wanted)).typed(wanted.clone());
+        }
         let zero = lenient::zero(wanted);
         let fills_items = self.has_gaps && matches!(wanted, Type::List(item) if !lenient::zero(item).is_null());
         if self.constant.is_none() && (fills_items || !fits(&self.is, wanted)) {

@@ -92,12 +92,11 @@ fn unzip(reader: &mut Reader<'_>, path: &Path, zip: &[u8], named_at: Span) -> Op
     };
     let manifest = members.iter().find(|member| Path::new(&member.name).ends_with(MANIFEST));
     let manifest = manifest.map_or_else(|| Some(NOTHING.clone()), &mut read)?;
-    let own = format!("{}-draft", manifest.at("main.name").text());
     let workflows = members.iter().filter(|member| {
         let name = Path::new(&member.name);
         name.parent().is_some_and(|folder| folder.ends_with("workflow")) && is_draft(name)
     });
-    let main = workflows.min_by_key(|member| Path::new(&member.name).file_stem().is_none_or(|stem| *stem != *own));
+    let main = workflows.min_by_key(|member| !is_main(Path::new(&member.name), &manifest));
     let tree = match main {
         Some(main) => Some(read(main)?).filter(is_canvas),
         None => None,
@@ -108,6 +107,18 @@ fn unzip(reader: &mut Reader<'_>, path: &Path, zip: &[u8], named_at: Span) -> Op
     Some((tree?, manifest))
 }
 
-pub(in crate::import) fn is_draft(path: &Path) -> bool {
+/// The workflow of an export that has been unzipped into `folder`.
+pub(in crate::import) fn main_draft(files: &dyn files::Files, folder: &Path) -> Option<PathBuf> {
+    let text = files.read(&folder.join(MANIFEST)).unwrap_or_default();
+    let manifest = yaml::parse(&text, Span::default(), &mut Vec::new()).unwrap_or_default();
+    let drafts = files.list(&folder.join("workflow")).into_iter().filter(|file| is_draft(file));
+    drafts.min_by_key(|file| !is_main(file, &manifest))
+}
+
+fn is_main(draft: &Path, manifest: &Tree) -> bool {
+    draft.file_stem().is_some_and(|stem| *stem == *format!("{}-draft", manifest.at("main.name").text()))
+}
+
+fn is_draft(path: &Path) -> bool {
     path.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
 }

@@ -40,15 +40,19 @@ impl Translator<'_, '_, '_> {
         }
         request.append(&body);
         let setting = |key| inputs.at("setting").at(key).number().as_u64().filter(|number| *number > 0);
-        if let Some(times) = setting("retryTimes") {
+        let seconds = setting("timeout").or(self.is_agt().then_some(AGT_TIMEOUT_SECONDS));
+        let (millis, resends) = (seconds.map(|seconds| seconds.saturating_mul(1000)), setting("retryTimes"));
+        if let Some(times) = resends {
             request.set("resend", times);
+            request.put("resend_after", millis.map(|millis| Tree::of(node.span, duration(millis))));
         }
         if self.is_agt() {
             request.set("accept_errors", true);
         }
         out.put("http", request.tree());
-        if let Some(seconds) = setting("timeout").or(self.is_agt().then_some(AGT_TIMEOUT_SECONDS)) {
-            out.set("timeout", duration(seconds.saturating_mul(1000)));
+        let of_all_sends = millis.map(|millis| millis.saturating_mul(resends.unwrap_or(0).saturating_add(1)));
+        if let Some(millis) = of_all_sends.into_iter().chain(node.error_setting("timeoutMs")).min() {
+            out.set("timeout", duration(millis));
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::model::{Kind, Node};
-use super::written::Loose as _;
+use super::written::{self, Loose as _};
 use crate::document::Tree;
 use crate::source::Span;
 
@@ -72,6 +72,12 @@ pub(super) fn written_in(node: &Node) -> Vec<Key> {
     if matches!(node.kind, Kind::Plugin | Kind::Code | Kind::Http | Kind::Call) {
         among(node.parameter_list(), "inputs", names_a_key, &mut keys);
     }
+    let offered = [at("fcParam.workflowFCParam.workflowList"), at("fcParam.pluginFCParam.pluginList")];
+    for (position, tool) in offered.into_iter().flat_map(|tools| tools.items()).enumerate() {
+        let parameters = tool.at("fc_setting.request_params").named().into_iter();
+        let defaults = parameters.map(|(name, parameter)| (name, parameter.at("local_default").clone()));
+        among(&super::named(tool.span, defaults), &format!("tool{position}"), names_a_key, &mut keys);
+    }
     if node.kind == Kind::Http {
         among(at("auth.authData.bearerTokenData"), "bearer", |_| true, &mut keys);
         among(at("auth.authData.customData.data"), "auth", |name| name == "Value", &mut keys);
@@ -89,7 +95,12 @@ pub(super) fn written_in(node: &Node) -> Vec<Key> {
 }
 
 fn among(parameters: &Tree, group: &str, is_key: fn(&str) -> bool, keys: &mut Vec<Key>) {
-    for (name, parameter) in parameters.named().into_iter().filter(|(name, _)| is_key(name)) {
+    // A secret is text, so a flag such as `is_secret` cannot be one.
+    let is_text = |parameter: &Tree| {
+        let declared = written::type_of(parameter.input());
+        declared.is_text() || declared.is_any()
+    };
+    for (name, parameter) in parameters.named().into_iter().filter(|(name, value)| is_key(name) && is_text(value)) {
         let text = parameter.text();
         let scheme = ["Bearer ", "Basic ", "Token "].into_iter().find(|scheme| text.trim_start().starts_with(scheme));
         let written = text.trim_start().trim_start_matches(scheme.unwrap_or_default()).trim().to_owned();

@@ -37,7 +37,7 @@ use crate::source::Span;
 use crate::types::Type;
 use crate::value::{Text, Value};
 use code::{Code, Presence};
-pub(super) use envelope::{MANIFEST, Opened, is_draft, open};
+pub(super) use envelope::{MANIFEST, Opened, main_draft, open};
 use layout::Layout;
 use model::{Canvas, Dialect, Kind, Node};
 use written::{Loose as _, Written};
@@ -207,6 +207,7 @@ impl Translator<'_, '_, '_> {
             ("shared", Tree::of(span, self.shared.into_iter().collect::<Value>())),
             ("secrets", named(span, self.secrets.into_iter().map(place))),
             ("plugins", named(span, self.plugins.into_iter().map(|(name, plugin)| (name, plugin.declaration())))),
+            ("limits", Tree::of(span, bodies::limits(canvas))),
             ("allow", Tree::of(span, self.allowed.into_iter().collect::<Value>())),
         ];
         parts.into_iter().filter(|(_, part)| part.to_value().is_true()).for_each(|(key, part)| document.put(key, part));

@@ -128,6 +128,11 @@ impl Kind {
             .map_or(Kind::Unknown, |(kind, _)| *kind)
     }
 
+    /// Whether its work is done outside the engine, and so takes time and may go otherwise when tried again.
+    pub(super) fn calls_out(self) -> bool {
+        matches!(self, Kind::Llm | Kind::Intent | Kind::Code | Kind::Http | Kind::Plugin | Kind::Call)
+    }
+
     pub(super) fn word(self) -> &'static str {
         KINDS.iter().find(|(kind, _)| *kind == self).and_then(|(_, words)| words.split(' ').next()).unwrap_or("node")
     }
@@ -253,6 +258,11 @@ impl Node {
             None if setting.at("switch").flag() && !setting.at("dataOnErr").text().is_empty() => OnError::GivesDefault,
             _ => OnError::Fails,
         }
+    }
+
+    /// A count or a time among its error settings, unless that is 0.
+    pub(super) fn error_setting(&self, key: &str) -> Option<u64> {
+        self.inputs.at("settingOnError").at(key).number().as_u64().filter(|count| *count > 0)
     }
 
     pub(super) fn is_error_port(&self, port: &str) -> bool {

@@ -306,15 +306,15 @@ impl<'c> Translator<'c, '_, '_> {
     }
 
     fn attempts(&mut self, node: &Node, out: &mut Mapping) {
-        let setting = |key| node.inputs.at("settingOnError").at(key).number().as_u64().filter(|count| *count > 0);
-        if !matches!(node.kind, Kind::Llm | Kind::Intent | Kind::Code | Kind::Http | Kind::Plugin | Kind::Call) {
+        if !node.kind.calls_out() {
             return;
         }
-        if let Some(times) = setting("retryTimes") {
+        if let Some(times) = node.error_setting("retryTimes") {
             out.set("retry", object! {"times": times, "backoff": 0});
         }
-        // The time that a person takes would count.
-        if let Some(millis) = setting("timeoutMs").filter(|_| !self.may_wait.contains(&node.span)) {
+        // The time that a person takes would count. An HTTP node has weighed this against a limit of its own.
+        let applies = !self.may_wait.contains(&node.span) && node.kind != Kind::Http;
+        if let Some(millis) = node.error_setting("timeoutMs").filter(|_| applies) {
             out.set("timeout", duration(millis));
         }
     }

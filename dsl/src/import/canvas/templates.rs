@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Translator;
 use super::code::{Code, Presence, quoted};
-use super::written::Loose as _;
+use super::written::{Loose as _, Written};
 use crate::document::Tree;
 use crate::import::literal::literal;
 use crate::lenient;
@@ -81,7 +81,8 @@ impl Translator<'_, '_, '_> {
         let (mut pieces, mut done) = (Vec::new(), 0);
         for found in pattern.iter().flat_map(|pattern| pattern.captures_iter(&text)) {
             let (whole, [inside]) = found.extract();
-            let Some(shown) = self.placeholder(whole, inside.trim(), names, span) else { continue };
+            let inside = if self.is_agt() { inside.trim() } else { inside };
+            let Some(shown) = self.placeholder(whole, inside, names, span) else { continue };
             pieces.extend(self.around_keys(&text[done..found.get_match().start()], span));
             pieces.push(Piece::Shown(shown));
             done = found.get_match().end();
@@ -105,6 +106,9 @@ impl Translator<'_, '_, '_> {
             return Some(self.shown(self.along(value, path.trim_start_matches('.')), None));
         }
         let is_declared = path.split('.').skip(1).try_fold(&value.is, |whole, name| whole.field(name)).is_some();
+        // Anything else that a skipped node gives shows as nothing already.
+        let needs_test = path.contains('[') || path.is_empty() && (value.is.is_number() || value.is == Type::Bool);
+        let skippable = self.skippable_origin(name).filter(|_| needs_test);
         let value = match is_declared && !path.contains('[') {
             true => self.along(value, path.trim_start_matches('.')),
             false => value.filter(
@@ -113,7 +117,18 @@ impl Translator<'_, '_, '_> {
                 Presence::MayBeNull,
             ),
         };
-        Some(self.shown(value, if let Names::Joined(_, separator) = names { Some(separator) } else { None }))
+        let shown = self.shown(value, if let Names::Joined(_, separator) = names { Some(separator) } else { None });
+        Some(match skippable {
+            Some(origin) => shown.when(&format!("{origin} is defined"), &Code::of("")),
+            None => shown,
+        })
+    }
+
+    /// The node that a parameter reads, if that may have been skipped.
+    fn skippable_origin(&self, parameter: &str) -> Option<Text> {
+        let Written::Output(id, _) = self.node?.parameter_list().setting(parameter).written() else { return None };
+        let (frame, at) = self.frames.iter().rev().find_map(|frame| Some((frame, frame.layout.position(&id)?)))?;
+        (frame.layout.has_run(at, frame.reader) == Some(false)).then(|| frame.layout.steps[at].node.name.clone())
     }
 
     /// What `block_output_ID.name` or `global_variable_app["name"]` reads, and the rest of the path.

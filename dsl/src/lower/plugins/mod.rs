@@ -130,6 +130,7 @@ impl Lowering<'_, '_> {
             }
             None => (format!("unknown tool `{name}`"), nearest(name, self.tool_names())),
         };
+        let is_declared = declared.is_some();
         let Declared { description, takes, gives } = declared.unwrap_or_else(|| {
             let given = |with: &Tree| Type::object(with.entries().iter().map(|entry| (entry.key.clone(), Type::Any)));
             Declared { takes: with.filter(|with| with.is_map()).map(given).unwrap_or_default(), ..Declared::default() }
@@ -139,7 +140,8 @@ impl Lowering<'_, '_> {
             Some(near) => format!("did you mean `{near}`?"),
             None => how_to_supply(&missing, &self.plan.main().path, self.unreadable_tools()),
         };
-        self.error(span, message, help);
+        let fault = crate::Diagnostic::error(span, message, help);
+        self.reader.diagnostics.push(crate::Diagnostic { only_stops_runs: is_declared, ..fault });
         match self
             .plan
             .missing_plugins

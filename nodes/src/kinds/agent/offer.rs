@@ -50,6 +50,7 @@ pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, listed: &Value, choi
                 [plugin, listed.field(name)].map(|source| source.field(key)).into_iter().find(|said| said.is_true())
             };
             let parameters = said("parameters").cloned().unwrap_or_else(|| schema::of_type(&Type::mapping()));
+            let parameters = without(parameters, tool.field("options").field("with"));
             let description = said("description").map(Value::to_text).unwrap_or_default();
             return Some(object! {"name": name, "description": description, "parameters": parameters});
         }
@@ -58,6 +59,17 @@ pub(super) fn offered(toolbox: &Toolbox, arguments: &Value, listed: &Value, choi
     };
     let transition = (!choices.is_empty()).then(|| transition(choices));
     transition.into_iter().chain(arguments.field("tools").items().iter().filter_map(describe)).collect()
+}
+
+/// A schema of parameters, less those that `fixed` gives.
+fn without(parameters: Value, fixed: &Value) -> Value {
+    if !fixed.is_true() {
+        return parameters;
+    }
+    let properties = parameters.field("properties").fields().iter().filter(|(name, _)| fixed.get(name).is_none());
+    let required = parameters.field("required").items().iter().filter(|name| fixed.get(&name.to_text()).is_none());
+    let (properties, required) = (Value::object(properties.cloned()), required.cloned().collect::<Value>());
+    parameters.with("properties", properties).with("required", required)
 }
 
 fn transition(choices: &[Choice]) -> Value {

@@ -42,12 +42,15 @@ fn error(why: impl std::fmt::Display) -> Stage {
     Stage::Done(format!("Error: {why}").into())
 }
 
+/// What is left of an object once the tool's `hide` is applied; none if there is nothing to apply.
+fn unhidden(options: &Value, outputs: &Value) -> Option<Value> {
+    let hidden = options.field("hide").as_list().filter(|_| outputs.as_object().is_some())?;
+    Some(Value::object(outputs.fields().iter().filter(|(name, _)| !hidden.contains(&name.clone().into())).cloned()))
+}
+
 /// By default a workflow's one output is its text, and several are JSON.
-fn after_workflow(options: &Value, mut outputs: Value) -> Stage {
-    if let Some(hidden) = options.field("hide").as_list() {
-        outputs =
-            Value::object(outputs.fields().iter().filter(|(name, _)| !hidden.contains(&name.clone().into())).cloned());
-    }
+fn after_workflow(options: &Value, outputs: Value) -> Stage {
+    let outputs = unhidden(options, &outputs).unwrap_or(outputs);
     let result = options.field("result").as_str();
     let text = match outputs.fields() {
         [(_, only)] if result != Some("json") => only.to_text(),
@@ -68,7 +71,7 @@ impl Round {
                 Err(why) => Call { id, tool: Value::Null, arguments: Value::Null, stage: error(why) },
                 Ok((tool, arguments)) => {
                     let callee = tool.field("workflow").as_usize().and_then(|at| plan.workflows.get(at));
-                    let fixed = tool.field("options").field("with").fields().iter().filter(|_| callee.is_some());
+                    let fixed = tool.field("options").field("with").fields().iter();
                     let arguments = fixed.fold(arguments, |arguments, (name, value)| arguments.with(name, value));
                     let stage = match callee.map(|callee| callee.inputs.bind(&arguments)) {
                         Some(Err(unfit)) => error(unfit),
@@ -95,7 +98,11 @@ impl Round {
             (_, Ok(outputs)) if call.tool.get("workflow").is_some() => {
                 after_workflow(call.tool.field("options"), outputs)
             }
-            (_, Ok(result)) => Stage::Done(result.get("text").unwrap_or(&result).to_text()),
+            (_, Ok(result)) => {
+                let (options, text) = (call.tool.field("options"), result.get("text").unwrap_or(&result).to_text());
+                let parsed = options.get("hide").and_then(|_| Value::parse_json(&text).ok());
+                Stage::Done(parsed.and_then(|data| unhidden(options, &data)).map_or(text, |shown| shown.to_text()))
+            }
         };
     }
 

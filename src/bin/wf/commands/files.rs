@@ -69,7 +69,7 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
 }
 
 pub(super) fn graph(file: &Path, format: GraphFormat) -> Result<Exit, Error> {
-    print_graph(&place::workflow(&place::engine_here(file)?, file)?.program.plan, None, format)
+    print_graph(&place::workflow_to_show(file)?.program.plan, None, format)
 }
 
 pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphFormat) -> Result<Exit, Error> {
@@ -81,7 +81,7 @@ pub(super) fn print_graph(plan: &Plan, trace: Option<&Trace>, format: GraphForma
 }
 
 pub(super) fn convert(file: &Path) -> Result<Exit, Error> {
-    let wf::Workflow { program, bundle } = place::workflow(&place::engine_here(file)?, file)?;
+    let wf::Workflow { program, bundle } = place::workflow_to_show(file)?;
     let others: Vec<&String> = bundle.documents.keys().skip(1).chain(bundle.prompts.keys()).collect();
     if !others.is_empty() {
         let (entry, others) = (bundle.entry().display(), listed(others, "and"));
