@@ -27,8 +27,7 @@ impl Lenient {
         })
     }
 
-    /// Converts the fields of a node's output. It fails for one with no `?` that is absent, or is a list or an object
-    /// and cannot be converted.
+    /// Converts the fields of a node's output. It fails for one with no `?` that is absent.
     pub fn output(&mut self, output: &Value, wanted: &Type) -> Result<Value, String> {
         require(output, wanted, "")?;
         Ok(self.convert(output, wanted, ""))
@@ -92,15 +91,11 @@ impl Lenient {
 
 fn require(object: &Value, wanted: &Type, path: &str) -> Result<(), String> {
     for (name, field) in wanted.fields().into_iter().flat_map(|fields| &fields.known) {
-        let is_container = matches!(field, Type::List(_) | Type::Object(_));
         match object.get(name) {
             None if field.is_optional() => {}
             None => return Err(format!("the output `{path}{name}` ({field}) is missing")),
             Some(given) if given.as_object().is_some() && field.fields().is_some() => {
                 require(given, field, &format!("{path}{name}."))?
-            }
-            Some(given) if is_container && Lenient::default().attempt(given, field, "").is_none() => {
-                return Err(format!("the output `{path}{name}` must be {field}, but it is {}", given.preview()));
             }
             Some(_) => {}
         }

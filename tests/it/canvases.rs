@@ -327,7 +327,7 @@ fn parsed_json_of_the_wrong_shape_takes_the_error_branch() {
         output(&project, "w.json", json!({"text": r#"["1", "x"]"#})),
         json!({"list": [1], "ok": true, "why": ""})
     );
-    let why = "the output `value` must be list<int>, but it is {}";
+    let why = r#""{}" is not a JSON list"#;
     assert_eq!(output(&project, "w.json", json!({"text": "{}"})), json!({"list": null, "ok": false, "why": why}));
 }
 

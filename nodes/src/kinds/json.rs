@@ -10,7 +10,10 @@ impl Kind for Json {
     type State = ();
 
     fn signature(&self) -> Signature {
-        let keys = Keys::default().optional("parse", Form::Text).optional("stringify", Form::Value(Type::Any));
+        let keys = Keys::default()
+            .optional("parse", Form::Text)
+            .optional("stringify", Form::Value(Type::Any))
+            .optional("expect", Form::Literal(Type::one_of(["list", "object"])));
         let gives = |given: &Type| match given.field("parse") {
             Some(_) => Type::object([("value", Type::Any)]),
             None => Type::object([("text", Type::String)]),
@@ -22,9 +25,13 @@ impl Kind for Json {
         let Some(text) = arguments.get("parse") else {
             return Ok(object! {"text": arguments.field("stringify").to_json()}.into());
         };
-        match Value::parse_json(text.to_text().trim_start_matches('\u{feff}')) {
-            Ok(value) => Ok(object! {"value": value}.into()),
-            Err(error) => Err(Failure::new(FailureKind::Value, format!("{} is not JSON: {error}", text.preview()))),
+        let refusal = |why: String| Failure::new(FailureKind::Value, format!("{} is not {why}", text.preview()));
+        let value = Value::parse_json(text.to_text().trim_start_matches('\u{feff}'))
+            .map_err(|error| refusal(format!("JSON: {error}")))?;
+        match arguments.field("expect").as_str() {
+            Some("list") if value.as_list().is_none() => Err(refusal("a JSON list".to_owned())),
+            Some("object") if value.as_object().is_none() => Err(refusal("a JSON object".to_owned())),
+            _ => Ok(object! {"value": value}.into()),
         }
     }
 }

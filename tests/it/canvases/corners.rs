@@ -129,3 +129,36 @@ fn a_request_that_times_out_is_sent_again() {
     let done = run(&Project::new().file("w.json", canvas(&nodes, "1>2 2>9")), "w.json", &json!({})).exits(0);
     assert_eq!(done.json()["output"], json!({"body": "1"}));
 }
+
+#[test]
+fn a_required_output_that_does_not_fit_is_no_failure() {
+    let declared = json!([{"name": "l", "type": "list", "required": true}, {"name": "isSuccess", "type": "boolean"}]);
+    let code = |id, body: &str| {
+        let recovery = json!({"processType": 2, "dataOnErr": r#"{"l": [1]}"#});
+        let inputs =
+            json!({"language": 5, "code": format!("function main() {{ {body} }}"), "settingOnError": recovery});
+        node(id, 5, inputs, declared.clone())
+    };
+    let outputs = [("unfit", reference("object", "2.")), ("failed", reference("object", "3."))];
+    let nodes = [start(Value::Null), code("2", "return {l: 'words'}"), code("3", "throw 1"), end(&outputs)];
+    assert_eq!(
+        output(&Project::new().file("w.json", canvas(&nodes, "1>2 2>3 3>9")), "w.json", json!({})),
+        json!({"unfit": {"l": [], "isSuccess": true}, "failed": {"l": [1], "isSuccess": false}})
+    );
+}
+
+#[test]
+fn agt_aggregates_an_empty_literal_but_not_an_empty_reference() {
+    let xml = r#"<workflow>
+      <node id="s" type="start"><out name="v"/></node>
+      <node id="a" type="aggregator">
+        <group name="g"><var ref="s.v"/><var literal="z"/></group><group name="h"><var literal=""/><var literal="z"/></group>
+      </node>
+      <node id="e" type="end"><out name="all" ref="a"/></node>
+      <edge from="s" to="a"/><edge from="a" to="e"/>
+    </workflow>"#;
+    assert_eq!(
+        output(&Project::new().file("w.xml", xml), "w.xml", json!({"v": ""})),
+        json!({"all": {"g": "z", "h": ""}})
+    );
+}

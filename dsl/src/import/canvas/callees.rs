@@ -240,7 +240,7 @@ impl Translator<'_, '_, '_> {
 }
 
 /// A tool's settings give types by number, and every default as text.
-fn parameter_type(parameter: &Tree) -> Type {
+pub(super) fn parameter_type(parameter: &Tree) -> Type {
     match parameter.at("type").number().as_u64() {
         Some(2) => Type::Int,
         Some(3) => Type::Number,

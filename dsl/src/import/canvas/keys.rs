@@ -75,6 +75,7 @@ pub(super) fn written_in(node: &Node) -> Vec<Key> {
     let offered = [at("fcParam.workflowFCParam.workflowList"), at("fcParam.pluginFCParam.pluginList")];
     for (position, tool) in offered.into_iter().flat_map(|tools| tools.items()).enumerate() {
         let parameters = tool.at("fc_setting.request_params").named().into_iter();
+        let parameters = parameters.filter(|(_, parameter)| super::callees::parameter_type(parameter).is_any());
         let defaults = parameters.map(|(name, parameter)| (name, parameter.at("local_default").clone()));
         among(&super::named(tool.span, defaults), &format!("tool{position}"), names_a_key, &mut keys);
     }

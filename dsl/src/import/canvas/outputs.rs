@@ -53,7 +53,8 @@ impl<'c> Translator<'c, '_, '_> {
         let text = |key| output.field(key, Type::String, Presence::Sure);
         let inner = |key| output.field(key, Type::Any, Presence::MayBeNull);
         match (node.kind, field) {
-            (Kind::Code | Kind::Call | Kind::Aggregate, "") => output,
+            // In Coze, the whole of a node that may fail has its status, and not the failure as it is kept here.
+            (Kind::Code | Kind::Call | Kind::Aggregate, "") if !may_fail || self.is_agt() => output,
             (Kind::Start, "") => root("input", true),
             (_, "") => {
                 let names = self.output_names(node);

@@ -172,8 +172,14 @@ impl<'c> Translator<'c, '_, '_> {
             Kind::Stringify => out.set("json", object! {"stringify": Some(named("input").argument()).filter(|value| !value.is_null()).unwrap_or("{{ none }}".into())}),
             Kind::Parse if self.is_agt() => out.set("set", object! {"value": named("input").filter("parsed", Type::Any, Presence::MayBeNull).argument()}),
             Kind::Parse => {
-                out.set("json", object! {"parse": named("input").filled(&Type::String).argument()});
-                self.convert(out, &Type::object([("value", written::type_of(node.declaration("output")))]));
+                let declared = written::type_of(node.declaration("output"));
+                let arguments = object! {"parse": named("input").filled(&Type::String).argument()};
+                out.set("json", match declared {
+                    Type::List(_) => arguments.with("expect", "list"),
+                    Type::Object(_) => arguments.with("expect", "object"),
+                    _ => arguments,
+                });
+                self.convert(out, &Type::object([("value", declared)]));
             }
             Kind::Aggregate => self.aggregate(node, out),
             Kind::SetVariable | Kind::Assign => self.assign(node, out),
@@ -246,7 +252,8 @@ impl<'c> Translator<'c, '_, '_> {
     fn aggregate(&mut self, node: &Node, out: &mut Mapping) {
         let (mut groups, mut index) = (Vec::new(), None);
         for (name, group) in node.inputs.at("mergeGroups").named() {
-            let values: Vec<Code> = group.at("variables").items().iter().map(|value| self.converted(value)).collect();
+            let mut values: Vec<Code> =
+                group.at("variables").items().iter().map(|value| self.converted(value)).collect();
             if !self.is_agt() {
                 let candidate = |value: &Code| {
                     if value.presence == Presence::MayLack {
@@ -257,6 +264,12 @@ impl<'c> Translator<'c, '_, '_> {
                 };
                 groups.push((name, values.iter().map(candidate).collect()));
                 continue;
+            }
+            // Only a referenced `""` is passed over, so nothing after a literal counts.
+            if let Some(at) =
+                values.iter().position(|value| value.constant.as_ref().is_some_and(|fixed| !fixed.is_null()))
+            {
+                values.truncate(at + 1);
             }
             let others: Vec<&str> = values.iter().skip(1).map(Code::source).collect();
             let first = values.first().map_or_else(Code::null, |first| {
