@@ -32,13 +32,10 @@ pub(crate) fn scratch() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
+/// In an empty folder, as the peers are: a sandbox searches its workspace for keys.
 pub(crate) fn once(workload: &str, size: usize) -> Times {
-    serde_json::from_str(&stdout(Command::new(std::env::current_exe().unwrap()).args([
-        INSIDE,
-        workload,
-        &size.to_string(),
-    ])))
-    .unwrap()
+    let (mut command, folder) = (Command::new(std::env::current_exe().unwrap()), scratch());
+    serde_json::from_str(&stdout(command.args([INSIDE, workload, &size.to_string()]).current_dir(&folder))).unwrap()
 }
 
 pub(crate) fn ours(workload: &str, size: usize) -> Times {
