@@ -18,6 +18,8 @@ pub struct Input {
     pub description: Text,
     /// Whether what is given is converted to its type, and an empty value takes the default.
     pub is_lenient: bool,
+    /// Under `lenient`: a value of another type is taken as it is.
+    pub is_as_given: bool,
 }
 
 impl Input {
@@ -37,6 +39,7 @@ impl Input {
             {
                 Value::Null
             }
+            _ if self.is_as_given => return Ok(given.clone()),
             _ => lenient.convert(given, &self.takes, &self.name),
         };
         // A null item becomes its type's zero, and stays if there is none.

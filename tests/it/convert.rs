@@ -16,7 +16,9 @@ Be brief.]]></param></node>
 name: greet
 lenient: true
 inputs:
-  name: string
+  name:
+    type: string
+    as_given: true
 allow:
 - types
 nodes:

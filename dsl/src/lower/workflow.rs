@@ -32,7 +32,7 @@ pub(crate) const KEYS: [&str; 17] = [
     "shared",
     "secrets",
 ];
-const INPUT_KEYS: [&str; 3] = ["type", "default", "description"];
+const INPUT_KEYS: [&str; 4] = ["type", "default", "description", "as_given"];
 
 impl Lowering<'_, '_> {
     pub(super) fn workflow(&mut self, position: usize, document: &Tree) {
@@ -95,6 +95,7 @@ impl Lowering<'_, '_> {
                 default: None,
                 description: Text::default(),
                 is_lenient: false,
+                is_as_given: false,
             };
         }
         self.reject_unknown_keys(tree, &format!("the input `{key}`"), INPUT_KEYS.into_iter());
@@ -111,6 +112,7 @@ impl Lowering<'_, '_> {
             default,
             description: self.plain_text(tree, "description").unwrap_or_default(),
             is_lenient: false,
+            is_as_given: self.flag(tree, "as_given"),
         }
     }
 

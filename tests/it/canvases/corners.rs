@@ -150,7 +150,7 @@ fn a_required_output_that_does_not_fit_is_no_failure() {
 #[test]
 fn agt_aggregates_an_empty_literal_but_not_an_empty_reference() {
     let xml = r#"<workflow>
-      <node id="s" type="start"><out name="v"/></node>
+      <node id="s" type="start"><out name="v" type="string"/></node>
       <node id="a" type="aggregator">
         <group name="g"><var ref="s.v"/><var literal="z"/></group><group name="h"><var literal=""/><var literal="z"/></group>
       </node>
@@ -161,4 +161,34 @@ fn agt_aggregates_an_empty_literal_but_not_an_empty_reference() {
         output(&Project::new().file("w.xml", xml), "w.xml", json!({"v": ""})),
         json!({"all": {"g": "z", "h": ""}})
     );
+}
+
+#[test]
+fn a_loop_has_its_own_retries_and_default() {
+    let server = Server::new(|_| Response::json(400, &json!({"error": {"message": "no"}})));
+    let on_error = json!({"processType": 2, "retryTimes": 1, "dataOnErr": r#"{"all": ["none"]}"#});
+    let inputs = json!({"loopType": "count", "loopCount": literal("integer", "1"), "settingOnError": on_error});
+    let mut repeat = node("2", 21, inputs, named(&[("all", reference("list", "3.output"))]));
+    let prompt = json!({"llmParam": named(&[("prompt", literal("string", "hi"))])});
+    repeat["blocks"] = json!([node("3", 3, prompt, json!([{"name": "output", "type": "string"}]))]);
+    repeat["edges"] = edges("2>3 3>2");
+    let file = canvas(&[start(json!([])), repeat, end(&[("all", reference("list", "2.all"))])], "1>2 2>9");
+    let project = Project::new().file("a.json", file).with(&server);
+
+    assert_eq!(output(&project, "a.json", json!({})), json!({"all": ["none"]}));
+    // Two attempts, by the file and by its conversion.
+    assert_eq!(server.received().len(), 4);
+}
+
+#[test]
+fn an_agt_input_passes_untouched_though_it_is_declared_as_text() {
+    let file = r#"<workflow>
+        <node id="1" type="start"><out name="v" type="string"/></node>
+        <node id="2" type="end"><out name="v" ref="1.v"/><out name="n" ref="1.v.n"/></node>
+        <edge from="1" to="2"/>
+    </workflow>"#;
+    let project = Project::new().file("a.xml", file);
+
+    assert_eq!(output(&project, "a.xml", json!({"v": {"n": 5}})), json!({"v": {"n": 5}, "n": 5}));
+    assert_eq!(project.wf(&["run", "a.xml", "-i", "v=12", "--json"]).exits(0).json()["output"]["v"], "12");
 }

@@ -233,11 +233,13 @@ impl Translator<'_, '_, '_> {
         let default = default.filter(|default| !default.is_null() && is.check(default).is_ok());
         let is_sure = default.is_some() || declaration.at("required").flag();
         let presence = if is_sure { Presence::Sure } else { Presence::MayBeNull };
-        self.inputs
-            .insert(name.clone(), Code::path("input", Type::Any, Presence::Sure).field(&name, is.clone(), presence));
+        // Agt declares `string` for anything, and its values pass untouched.
+        let is_as_given = self.is_agt() && is == Type::String;
+        let read = if is_as_given { Type::Any } else { is.clone() };
+        self.inputs.insert(name.clone(), Code::path("input", Type::Any, Presence::Sure).field(&name, read, presence));
         let spelled = written::spelled(&if is_sure { is } else { is.optional() }, true);
         let description = Some(declaration.at("description").text()).filter(|text| !text.is_empty()).map(Value::from);
-        let more = [("default", default), ("description", description)]
+        let more = [("default", default), ("description", description), ("as_given", is_as_given.then(|| true.into()))]
             .into_iter()
             .filter_map(|(key, value)| Some((key, value?)));
         let described = Value::object([("type", spelled.as_str().into())].into_iter().chain(more));

@@ -110,6 +110,10 @@ impl<'c> Translator<'c, '_, '_> {
             (Kind::Assign, "isSuccess") => Code::loose(format!("{name} is defined"), Type::Bool, Presence::Sure),
             (Kind::Input, _) if declaration.is_some() => converted(&output.field("answer", Type::Any, Presence::Sure)),
             (Kind::Question, _) => self.answered(node, &output, field, declared.unwrap_or_default()),
+            (Kind::Loop | Kind::Batch, _) if self.gives_default(node) => {
+                let (default, collected) = (inner(field), self.collected(node, &output, field));
+                default.when(&format!("{name}.{FAILURE}"), &collected)
+            }
             (Kind::Loop | Kind::Batch, _) => self.collected(node, &output, field),
             _ => Code::null(),
         }

@@ -319,14 +319,16 @@ impl<'c> Translator<'c, '_, '_> {
     }
 
     fn attempts(&mut self, node: &Node, out: &mut Mapping) {
-        if !node.kind.calls_out() {
+        if !node.kind.calls_out() && !matches!(node.kind, Kind::Loop | Kind::Batch) {
             return;
         }
         if let Some(times) = node.error_setting("retryTimes") {
             out.set("retry", object! {"times": times, "backoff": 0});
         }
         // The time that a person takes would count. An HTTP node has weighed this against a limit of its own.
-        let applies = !self.may_wait.contains(&node.span) && node.kind != Kind::Http;
+        let asks =
+            |inner: &Node| matches!(inner.kind, Kind::Input | Kind::Question) || self.may_wait.contains(&inner.span);
+        let applies = !asks(node) && !node.body.nodes.iter().any(asks) && node.kind != Kind::Http;
         if let Some(millis) = node.error_setting("timeoutMs").filter(|_| applies) {
             out.set("timeout", duration(millis));
         }
