@@ -7,7 +7,7 @@ use dashmap::DashMap;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::runtime::{Handle, Id};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, Notify, OnceCell};
 use tokio::time::Instant;
 use wf_dsl::{Value, object};
 use wf_engine::{Failure, FailureKind};
@@ -37,6 +37,13 @@ struct Pool {
     idle: Vec<Worker>,
     /// The interpreter's own path. Going there through a version manager's shim takes longer than starting it.
     interpreter: Arc<OnceCell<String>>,
+    turns: Arc<Turns>,
+}
+
+#[derive(Default)]
+struct Turns {
+    starting: Mutex<()>,
+    freed: Notify,
 }
 
 #[derive(Default)]
@@ -48,10 +55,8 @@ impl Workers {
         let asyncio = source.to_text().contains("async");
         let needs =
             Needs { policy, writes: request.field("writes").is_true(), asyncio, runtime: Handle::current().id() };
-        let mut worker = match self.idle(&needs) {
-            Some(worker) => worker,
-            None => self.start(&needs).await?,
-        };
+        let turns = self.0.entry(needs.clone()).or_default().turns.clone();
+        let mut worker = self.worker(&needs, &turns).await?;
         let line = object! {
             "source": source,
             "modules": request.field("modules"),
@@ -62,10 +67,26 @@ impl Workers {
         let advice = if reply.starts_with('!') { needs.policy.advice(&reply) } else { "" };
         if is_clean && worker.expires > Instant::now() {
             self.0.entry(needs).or_default().idle.push(worker);
+            turns.freed.notify_one();
         }
         match reply.strip_prefix('=') {
             Some(json) => parse_result(json),
             None => Err(failed(reply.strip_prefix('!').unwrap_or(&reply).to_owned() + advice)),
+        }
+    }
+
+    /// Workers start one at a time, and a call that waits takes any that is freed meanwhile. Starting one costs
+    /// as much as hundreds of quick calls, so those are better off sharing a few.
+    async fn worker(&self, needs: &Needs, turns: &Turns) -> Result<Worker, Failure> {
+        loop {
+            if let Some(worker) = self.idle(needs) {
+                return Ok(worker);
+            }
+            tokio::select! {
+                biased;
+                () = turns.freed.notified() => {}
+                _turn = turns.starting.lock() => return self.start(needs).await,
+            }
         }
     }
 
