@@ -259,6 +259,7 @@ impl Temporal {
                     }
                     continue;
                 }
+                Found::Nowhere if letter.may_be_behind => return Err(ClusterError::Forgotten(run.clone())),
                 Found::Nowhere => reuse = WorkflowIdReusePolicy::RejectDuplicate,
                 Found::Ended(former) if known.is_up_to(&former) => dossier.keep_homes(&former),
                 // It has ended while this process got ready to follow it.

@@ -87,6 +87,15 @@ impl Cluster {
         self.server = None;
     }
 
+    /// Starts it again with no runs.
+    pub fn wipe(&mut self) {
+        self.kill();
+        for file in ["temporal.db", "temporal.db-wal", "temporal.db-shm"] {
+            let _ = std::fs::remove_file(self.folder.path().join(file));
+        }
+        self.start();
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new("temporal");
         command.current_dir(&self.folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());

@@ -83,6 +83,30 @@ fn a_restarted_server_loses_nothing() {
 }
 
 #[test]
+#[ignore = "needs a Temporal server"]
+fn what_the_server_has_forgotten_does_not_go_on_unasked_from_an_old_copy() {
+    let (mut cluster, (server, gate)) = (Cluster::new(), holding_all());
+    let workflow = format!("inputs: {{n: string}}{PAY}");
+    let project = Project::of(&workflow).file("rows.csv", "n\n1\n").with(&server).on(&cluster);
+    let worker = project.worker();
+    let mut run = project.start(&["run", "w.yaml", "--id", "r", "--input-json", r#"{"n": "1"}"#]);
+    let mut batch = project.start(&["batch", "w.yaml", "--items", "rows.csv", "--id", "b"]);
+    gate.reached_by(4);
+    run.kill();
+    batch.kill();
+    drop(worker);
+    gate.open();
+    cluster.wipe();
+    let _worker = project.worker();
+    for id in ["r", "b"] {
+        project.sh(&format!("resume {id}")).exits(1).says(&format!("wf resume {id} --redo"));
+    }
+    assert_eq!(server.gists().len(), 4);
+    project.sh("resume r --redo").exits(0);
+    project.sh("resume b --redo").exits(0);
+}
+
+#[test]
 fn an_unreachable_server_is_named() {
     let address = format!("127.0.0.1:{}", free_port());
     let project = Project::of("nodes: {a: {text: a}}").file("rows.csv", "n\n1\n");

@@ -177,6 +177,7 @@ pub struct Batch {
     facts: Facts,
     which: Which,
     starter: rows::Starter,
+    is_resumed: bool,
 }
 
 pub(crate) fn row_id(batch: &str, index: u32) -> String {
@@ -242,7 +243,7 @@ impl Batch {
         journal.commit().await.map_err(stored)?;
         row.batch = Some(facts.clone());
         let starter = rows::Starter::new(workflow, beginning, secrets, records.into(), 0);
-        Ok(Batch { journal, row, facts, which: Which::Unfinished, starter })
+        Ok(Batch { journal, row, facts, which: Which::Unfinished, starter, is_resumed: false })
     }
 
     /// Takes up a batch that has stopped. With `fixed`, its rows begin again on that, and reuse what they have recorded.
@@ -267,7 +268,14 @@ impl Batch {
             Ok((starter, records)) => {
                 records.into_iter().for_each(|record| journal.append(record));
                 row.is_driven = true;
-                Ok(Batch { journal, facts: row.batch.clone().unwrap_or_default(), row, which, starter })
+                Ok(Batch {
+                    journal,
+                    facts: row.batch.clone().unwrap_or_default(),
+                    row,
+                    which,
+                    starter,
+                    is_resumed: true,
+                })
             }
             Err(error) => {
                 journal.abandon().await;

@@ -108,6 +108,9 @@ pub struct Letter {
     /// To a batch: the rows to run, and its settings.
     pub rows: Vec<RowOrder>,
     pub facts: Option<Facts>,
+    /// The run may have made writes that the sender's copy lacks, so that copy cannot stand in for the cluster's.
+    #[serde(skip)]
+    pub may_be_behind: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -48,6 +48,11 @@ pub enum ClusterError {
     Refused { run: String, why: String },
     #[error("the run `{0}` has gone on since it was read here; try again")]
     Changed(String),
+    #[error(
+        "the server does not have the run `{0}`, which may have gone further than the copy here; to go on from the \
+         copy, and repeat any write made since: wf resume {0} --redo"
+    )]
+    Forgotten(String),
     #[error("{0}")]
     Other(String),
 }
@@ -64,7 +69,7 @@ impl Patience {
             ClusterError::Unreachable { .. } => Duration::from_secs(600),
             // Another worker may take it.
             ClusterError::Refused { .. } => Duration::from_secs(10),
-            ClusterError::Changed(_) | ClusterError::Other(_) => return Err(error),
+            ClusterError::Changed(_) | ClusterError::Forgotten(_) | ClusterError::Other(_) => return Err(error),
         };
         match &self.0 {
             Some((since, known)) if std::mem::discriminant(known) == std::mem::discriminant(&error) => {

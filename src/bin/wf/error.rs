@@ -3,6 +3,7 @@
 use std::io;
 
 use wf::Status;
+use wf::engine::remote::ClusterError;
 use wf::engine::store::StoreError;
 use wf::engine::{AnswerError, Failure, ReplayError, StartError};
 use wf::nodes::settings::SettingsError;
@@ -94,6 +95,7 @@ impl Error {
 
     pub(crate) fn stopped(run: String, error: StoreError) -> Error {
         match error {
+            StoreError::Cluster(ClusterError::Forgotten(_)) => error.into(),
             StoreError::Cluster(_) => Error::Unfollowed { run, error },
             _ => Error::Stopped { run, error },
         }
