@@ -121,6 +121,23 @@ fn a_run_inherits_the_state_of_the_last() {
 
 #[test]
 #[ignore = "needs a Temporal server"]
+fn a_state_too_large_to_be_listed_is_inherited_on_another_machine() {
+    let cluster = Cluster::new();
+    let workflow = format!(
+        "state: {{n: 0, seen: ''}}\nnodes: {{add: {{assign: {{n: '{{{{ state.n + 1 }}}}', seen: {}}}}}}}\n\
+         outputs: {{n: '{{{{ state.n }}}}'}}",
+        "x".repeat(20_000)
+    );
+    let (first, other) = (Project::of(&workflow).on(&cluster), Project::new().on(&cluster));
+    let _worker = first.worker();
+    first.sh("run w.yaml").exits(0);
+    cluster.count("ExecutionStatus = 'Completed'", 1);
+    let file = first.path("w.yaml");
+    assert_eq!(other.wf(&["run", file.to_str().unwrap(), "--json"]).exits(0).json()["output"]["n"], 2);
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
 fn a_secret_that_only_the_worker_has_is_sent_and_is_in_no_history() {
     const SECRET: &str = "only-on-the-worker-7731";
     let echo = |request: &Received| Response::json(200, &json!({"saw": request.headers["authorization"]}));

@@ -30,12 +30,16 @@ pub struct Summary {
     /// The `state` that it has left.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) bequests: Vec<Bequest>,
+    /// It has left a `state` too large to be listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lacks_bequests: bool,
 }
 
 impl Summary {
     /// Without what may be large. The run itself has the whole.
     #[must_use]
     pub fn shortened(mut self) -> Summary {
+        self.lacks_bequests |= !self.bequests.is_empty();
         (self.standing.waiting, self.bequests) = Default::default();
         if let Some(error) = &mut self.standing.error {
             error.message.truncate(error.message.floor_char_boundary(1000));

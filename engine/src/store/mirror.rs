@@ -44,6 +44,7 @@ impl Store {
                     if runs && row.standing.status != Status::Interrupted && row.updated >= summary.updated => {}
                 Some((row, _)) if !runs && row.updated == summary.updated => {}
                 Some((_, 1..)) if !runs => self.refresh(&summary.id).await?,
+                _ if summary.lacks_bequests => self.refresh(&summary.id).await?,
                 _ => {
                     let news =
                         News { part: Dossier::new(summary, Vec::new()), next: Cursor::default(), has_more: false };
@@ -155,6 +156,7 @@ impl Store {
             batch,
             length: records.len(),
             bequests: Vec::new(),
+            lacks_bequests: false,
         };
         self.with(|connection| {
             let keys = keys_of(run.number);
