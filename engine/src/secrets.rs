@@ -9,6 +9,8 @@ use wf_dsl::{URL_ESCAPED, Value};
 
 pub const MASK: &str = "***";
 const PREFIX: &str = "wfsecret";
+/// How the name starts of a secret that was found in an input.
+pub(crate) const IN_THE_INPUT: &str = "in_the_input_";
 const LONGEST_HANDLE: usize = 512;
 
 /// Makes and recognises the handles of one run. They hold a random tag that no input or reply has seen,
@@ -194,7 +196,7 @@ impl Secrets {
 
     fn name_by_value(&self, secret: &str) -> String {
         let hash = blake3::Hasher::new().update(self.handles.prefix.as_bytes()).update(secret.as_bytes()).finalize();
-        format!("in_the_input_{}", &hash.to_hex()[..16])
+        format!("{IN_THE_INPUT}{}", &hash.to_hex()[..16])
     }
 
     fn masked(&self, text: &str) -> Option<String> {

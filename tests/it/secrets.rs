@@ -70,6 +70,21 @@ fn no_secret_reaches_the_store_or_any_output() {
 }
 
 #[test]
+fn a_secret_in_the_input_that_is_no_longer_set_is_called_that() {
+    let workflow = "
+inputs: {query: string}
+nodes:
+  check: {ask: Send?, next: send}
+  send: {http: {method: POST, url: '{{ env.SERVER }}/', json: {said: '{{ input.query }}'}}}";
+    let server = Server::echoing();
+    let project = Project::of(workflow).with(&server).file(".env", "UNNAMED_TOKEN=t-hush0123");
+    project.sh("run w.yaml --id r --query t-hush0123").exits(3);
+    project.write(".env", "");
+    project.sh("answer r yes").exits(1).says("the input holds a secret that is not set");
+    assert!(server.received().is_empty());
+}
+
+#[test]
 fn a_key_is_masked_when_it_is_streamed_in_pieces_or_quoted_in_an_error() {
     let (pieces, stream) = std::sync::mpsc::channel();
     ["it is sk-hu", "sh0", "123, see"].into_iter().for_each(|piece| pieces.send(piece.to_owned()).unwrap());

@@ -21,6 +21,7 @@ use crate::ledger::Reservation;
 use crate::now_ms;
 use crate::request::{EffectRequest, Nature, Request};
 use crate::scheduler::{RequestId, without_attempts};
+use crate::secrets::IN_THE_INPUT;
 use crate::usage::Usage;
 
 /// An effect that may start once the journal is committed.
@@ -163,10 +164,11 @@ impl Driver {
 pub(crate) async fn perform(effect: &dyn Effect, request: &EffectRequest, call: &Call) -> Result<Value, Failure> {
     let secrets = &call.setting.secrets;
     let arguments = secrets.reveal(&request.arguments).map_err(|name| {
-        Failure::new(
-            FailureKind::Settings,
-            format!("the secret `{name}` is not set; set it in the environment or in `.env`"),
-        )
+        let lack = match name.starts_with(IN_THE_INPUT) {
+            true => "the input holds a secret that is not set where this call is made".to_owned(),
+            false => format!("the secret `{name}` is not set"),
+        };
+        Failure::new(FailureKind::Settings, format!("{lack}; set it in the environment or in `.env`"))
     })?;
     let performing = effect.perform(&arguments, call);
     let result = match request.timeout_ms.map(Duration::from_millis) {

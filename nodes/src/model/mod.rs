@@ -137,11 +137,11 @@ impl Effect for Models {
         })
     }
 
-    /// With `answered_by`, which is a reply's `model`, it is that of this fallback.
     fn runs_anywhere(&self, request: &Value) -> bool {
         !images::has_image_files(request.field("messages").items())
     }
 
+    /// With `answered_by`, which is a reply's `model`, it is that of this fallback.
     fn identity(&self, request: &Value, setting: &Setting) -> String {
         let choice = self.choose(request, setting).ok().and_then(|first| match request.field("answered_by").as_str() {
             Some(name) => first.with_fallbacks(&self.settings).ok()?.into_iter().skip(1).find(|it| it.name == name),
