@@ -12,9 +12,10 @@ use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::Semaphore;
-use wf_engine::remote::{Bench, Errand, Landing, Site};
+use wf_engine::remote::{Bench, Bequest, Cluster as _, Errand, Landing, Site};
 use wf_engine::{Failure, FailureKind};
 
+use crate::client::Temporal;
 use crate::wire::{pack, unpack};
 use crate::worker::Machine;
 
@@ -27,6 +28,7 @@ pub struct Activities(Arc<Shared>);
 
 struct Shared {
     machine: Arc<dyn Machine>,
+    cluster: Temporal,
     home: String,
     /// For both of the worker's queues together.
     slots: Semaphore,
@@ -39,9 +41,9 @@ struct Benches {
 }
 
 impl Activities {
-    pub(crate) fn new(machine: Arc<dyn Machine>, home: String, concurrency: usize) -> Activities {
+    pub(crate) fn new(machine: Arc<dyn Machine>, cluster: Temporal, home: String, concurrency: usize) -> Activities {
         let benches = Benches { by_run: HashMap::new(), swept: Instant::now() }.into();
-        Activities(Arc::new(Shared { machine, home, slots: Semaphore::new(concurrency), benches }))
+        Activities(Arc::new(Shared { machine, cluster, home, slots: Semaphore::new(concurrency), benches }))
     }
 
     fn benches(&self) -> MutexGuard<'_, Benches> {
@@ -110,6 +112,14 @@ impl Activities {
     #[activity(name = "wf.survey")]
     pub async fn survey(self: Arc<Self>, _context: ActivityContext, site: RawValue) -> Result<RawValue, ActivityError> {
         unpack(&site).and_then(|site| self.bench(&site)).map(|bench| pack(&bench.found)).map_err(refusal)
+    }
+
+    #[activity(name = "wf.bequeath")]
+    pub async fn bequeath(self: Arc<Self>, _context: ActivityContext, all: RawValue) -> Result<(), ActivityError> {
+        for bequest in unpack::<Vec<Bequest>>(&all).map_err(refusal)? {
+            self.0.cluster.bequeath(&bequest).await?;
+        }
+        Ok(())
     }
 
     #[activity(name = "wf.release")]

@@ -4,15 +4,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use temporalio_common::data_converters::RawValue;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
+use wf_engine::VERSION;
 use wf_engine::remote::{Baton, Dossier, Letter, Spread, Summary};
 use wf_engine::store::Record;
-use wf_engine::{Failure, VERSION};
 
 /// Rises with any change after which a worker would not replay an older history: other commands, in another order, or
 /// other JSON. A worker refuses the runs of any other, and they wait for one that has theirs.
 pub(crate) const PROTOCOL: u32 = 1;
 pub(crate) const JSON: &str = "json/plain";
 pub(crate) const RUN: &str = "wf.run";
+pub(crate) const STATE: &str = "wf.state";
 pub(crate) const LETTER: &str = "letter";
 pub(crate) const NEWS: &str = "news";
 pub(crate) const MEMO: &str = "wf";
@@ -45,14 +46,6 @@ pub(crate) enum Phase {
 pub(crate) struct Stamp {
     protocol: u32,
     version: String,
-}
-
-/// What a workflow ends with, however its run has stopped.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Outcome {
-    pub(crate) dossier: Dossier,
-    /// Of a row: the limit of its batch that stopped it.
-    pub(crate) reached: Option<Failure>,
 }
 
 impl Job {

@@ -14,6 +14,7 @@ use wf_engine::remote::ClusterError;
 use wf_engine::{Environment, Registry, VERSION};
 
 use crate::activities::{Activities, BEAT_EVERY};
+use crate::client::Temporal;
 use crate::options::{Options, root_cause};
 use crate::values::Values;
 use crate::workflow::{Desk, RowWorkflow, RunWorkflow};
@@ -59,7 +60,8 @@ impl Worker {
         let runtime = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(ClusterError::Other)?;
         let runtime = Runtime::from_current_tokio(runtime).map_err(fault)?;
         let home = format!("{}@{}", self.options.queue, self.name);
-        let activities = Activities::new(self.machine.clone(), home.clone(), self.concurrency);
+        let activities =
+            Activities::new(self.machine.clone(), Temporal::new(self.options.clone())?, home.clone(), self.concurrency);
         let (for_runs, for_rows) = (self.machine.clone(), self.machine.clone());
         let mut shared = self.options_for(&self.options.queue, &activities);
         shared.register_workflow_with_factory(move || RunWorkflow(Desk::new(for_runs.clone()))).map_err(fault)?;

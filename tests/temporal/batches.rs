@@ -85,3 +85,40 @@ fn a_batch_stops_at_ctrl_c_and_goes_on_without_its_command() {
     assert_whole_and_in_order(&project.sh("replay b").exits(0).events(), 8);
     assert_eq!(server.gists(), ["0", "1", "2", "3", "3", "4", "5", "6", "7"]);
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_row_times_out_with_no_command_running() {
+    let cluster = Cluster::new();
+    let workflow = "inputs: {n: int}\noutputs: {text: '{{ check.answer }}'}
+nodes: {check: {ask: {prompt: Well?}, timeout: 2s, on_error: {output: {answer: late}}}}";
+    let project = Project::of(workflow).file("rows.csv", table(3)).on(&cluster);
+    let mut batch = project.start(&["batch", "w.yaml", "--items", "rows.csv", "--id", "b"]);
+    cluster.count("WorkflowId = 'b'", 1);
+    batch.kill();
+    let _worker = project.worker();
+    cluster.count("WorkflowId = 'b' AND ExecutionStatus = 'Completed'", 1);
+    let lines = project.sh("replay b").exits(0).events();
+    assert_eq!(lines.iter().filter(|line| line["output"]["text"] == "late").count(), 3);
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn rows_that_the_server_has_forgotten_keep_their_outputs_and_repeat_no_write() {
+    let (cluster, server) = (Cluster::new(), Server::echoing());
+    let workflow = "
+inputs: {n: int}
+nodes:
+  pay: {http: {method: POST, url: '{{ env.SERVER }}/{{ input.n }}'}, next: [check if input.n == 1, exit]}
+  check: {ask: {prompt: Well?}}
+outputs: {text: 're:{{ input.n }}'}";
+    let project = Project::of(workflow).file("rows.csv", table(2)).with(&server).on(&cluster);
+    let _worker = project.worker();
+    project.sh("batch w.yaml --items rows.csv --id b --concurrency 1").exits(3);
+    ["b:0", "b:1"].into_iter().for_each(|row| cluster.forget(row));
+    let other = Project::new().on(&cluster);
+    other.sh("answer b yes").exits(0);
+    assert_whole_and_in_order(&other.sh("replay b").exits(0).events(), 2);
+    other.sh("replay b:0").exits(2).says("the cluster has forgotten that row's journal");
+    assert_eq!(server.gists(), ["/0", "/1"]);
+}

@@ -50,7 +50,10 @@ impl Cluster {
 
     /// With these settings of the server's.
     pub fn with(settings: &[&str]) -> Cluster {
-        let all = ["frontend.enableServerVersionCheck=false"].iter().chain(settings);
+        // Without the second, a run that is deleted stays for a minute.
+        let always =
+            ["frontend.enableServerVersionCheck=false", "history.transferProcessorEnsureCloseBeforeDelete=false"];
+        let all = always.iter().chain(settings);
         let settings = all.flat_map(|setting| ["--dynamic-config-value", setting]).map(str::to_owned).collect();
         let mut cluster = Cluster { server: None, port: free_port(), folder: tempfile::tempdir().unwrap(), settings };
         cluster.start();
@@ -85,6 +88,12 @@ impl Cluster {
 
     pub fn kill(&mut self) {
         self.server = None;
+    }
+
+    /// As when the run's retention has passed.
+    pub fn forget(&self, run: &str) {
+        self.cli(&["workflow", "delete", "-w", run]).exits(0);
+        until("the run to be gone", || (self.cli(&["workflow", "describe", "-w", run]).status != 0).then_some(()));
     }
 
     /// Starts it again with no runs.

@@ -107,6 +107,23 @@ fn what_the_server_has_forgotten_does_not_go_on_unasked_from_an_old_copy() {
 }
 
 #[test]
+#[ignore = "needs a Temporal server"]
+fn a_run_that_another_machine_took_further_is_not_resumed_from_where_this_one_saw_it_fail() {
+    let (cluster, server) = (Cluster::new(), Server::echoing());
+    let workflow = "nodes:
+  think: {llm: {prompt: think}, next: pay}
+  pay: {http: {method: POST, url: '{{ env.SERVER }}/pay'}}";
+    let (project, other) =
+        (Project::of(workflow).with(&server).on(&cluster), Project::new().with(&server).on(&cluster));
+    let _worker = project.worker();
+    project.sh("run w.yaml --id r --limit tokens=1").exits(1);
+    other.sh("resume r --limit tokens=100000").exits(0);
+    cluster.forget("r");
+    project.sh("resume r --limit tokens=100000").exits(1).says("wf resume r --redo");
+    assert_eq!(server.gists(), ["think", "/pay"]);
+}
+
+#[test]
 fn an_unreachable_server_is_named() {
     let address = format!("127.0.0.1:{}", free_port());
     let project = Project::of("nodes: {a: {text: a}}").file("rows.csv", "n\n1\n");

@@ -14,6 +14,16 @@ fn after_requests(server: &Server, count: usize) {
     }
 }
 
+/// Kills a worker after a quarter of the calls, and the server after half.
+fn disturb(cluster: &mut Cluster, mut workers: Vec<Process>, server: &Server, calls: usize) -> Vec<Process> {
+    after_requests(server, calls / 4);
+    workers.pop();
+    after_requests(server, calls / 2);
+    cluster.kill();
+    cluster.start();
+    workers
+}
+
 /// What a process has used so far, where the system says.
 fn cpu_ms(process: &Process) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.0.id())).unwrap_or_default();
@@ -35,19 +45,31 @@ fn a_batch_of_5000_ends_whole_and_in_order_though_a_worker_is_killed_and_the_ser
     const ROWS: usize = 5000;
     let (mut cluster, server) = (Cluster::new(), Server::echoing());
     let project = Project::of(ASK_MODEL).file("rows.csv", table(ROWS)).with(&server).on(&cluster);
-    let (mut workers, began) = (vec![project.worker(), project.worker(), project.worker()], Instant::now());
+    let (workers, began) = (vec![project.worker(), project.worker(), project.worker()], Instant::now());
     let mut batch =
         project.start(&["batch", "w.yaml", "--items", "rows.csv", "--id", "b", "--concurrency", "48", "-q"]);
-    after_requests(&server, ROWS / 4);
-    workers.pop();
-    after_requests(&server, ROWS / 2);
-    cluster.kill();
-    cluster.start();
+    let _survivors = disturb(&mut cluster, workers, &server, ROWS);
     assert_whole_and_in_order(&batch.end().exits(0).events(), ROWS);
     let (calls, took) = (server.gists(), began.elapsed());
     assert_eq!(calls.iter().collect::<HashSet<_>>().len(), ROWS);
     let renewals = cluster.count("WorkflowId = 'b' AND ExecutionStatus = 'ContinuedAsNew'", 1);
     println!("{ROWS} rows in {took:.0?}; {} calls made twice; continued as new {renewals} times", calls.len() - ROWS);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_node_of_5000_items_ends_whole_and_in_order_though_a_worker_is_killed_and_the_server_restarted() {
+    const ITEMS: usize = 5000;
+    let (mut cluster, server) = (Cluster::new(), Server::echoing());
+    let workflow = "nodes: {all: {llm: {prompt: '{{ item }}'}, each: {over: '{{ range(5000) }}', concurrency: 48}}}
+outputs: {texts: '{{ all.results | map(attribute=\"text\") | list }}'}";
+    let project = Project::of(workflow).with(&server).on(&cluster);
+    let (workers, began) = (vec![project.worker(), project.worker(), project.worker()], Instant::now());
+    let mut run = project.start(&["run", "w.yaml", "--id", "r", "--json", "-q"]);
+    let _survivors = disturb(&mut cluster, workers, &server, ITEMS);
+    let expected: Vec<_> = (0..ITEMS).map(|item| format!("re:{item}")).collect();
+    assert!(run.end().exits(0).json()["output"]["texts"] == serde_json::json!(expected));
+    println!("{ITEMS} items in {:.0?}; {} calls made twice", began.elapsed(), server.received().len() - ITEMS);
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod faults;
 mod large;
 mod long;
 mod runs;
+mod serve;
 #[allow(dead_code, unused_imports)]
 #[path = "../it/support/mod.rs"]
 mod support;

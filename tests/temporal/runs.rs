@@ -1,13 +1,11 @@
 //! Runs behave as they do on one machine, from any machine.
 
-use std::io::{BufRead as _, BufReader};
-
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Process, until};
+use crate::cluster::{Cluster, until};
 use crate::support::{Project, Received, Response, Server};
 
-const DRAFT: &str = "
+pub const DRAFT: &str = "
 inputs: {query: string}
 nodes:
   draft: {llm: {prompt: '{{ input.query }}'}, next: say}
@@ -109,31 +107,56 @@ fn timers_fire_with_no_command_running_and_ctrl_c_stops_a_run_for_later() {
 
 #[test]
 #[ignore = "needs a Temporal server"]
-fn a_run_inherits_the_state_of_the_last() {
+fn state_is_the_same_on_each_machine_and_outlives_the_runs_that_left_it() {
     let cluster = Cluster::new();
-    let workflow = "state: {n: 0}\nnodes: {add: {assign: {n: '{{ state.n + 1 }}'}}}\noutputs: {n: '{{ state.n }}'}";
-    let project = Project::of(workflow).on(&cluster);
-    let _worker = project.worker();
-    for count in [1, 2] {
-        assert_eq!(project.sh("run w.yaml --json").exits(0).json()["output"]["n"], count);
-    }
+    let workflow = "state: {n: 0, seen: ''}\noutputs: {n: '{{ state.n }}'}
+nodes: {add: {assign: {n: '{{ state.n + 1 }}', seen: '{{ \"x\" * 100000 }}'}}}";
+    let (first, other) = (Project::of(workflow).on(&cluster), Project::new().on(&cluster));
+    let _worker = first.worker();
+    let file = first.path("w.yaml").display().to_string();
+    let count = |machine: &Project, line: &str| machine.sh(&format!("{line} --json")).exits(0).json();
+    assert_eq!(count(&first, "run w.yaml --id r")["output"]["n"], 1);
+    cluster.forget("r");
+    assert_eq!(count(&other, &format!("run {file}"))["output"]["n"], 2);
+    assert_eq!(count(&first, "state w.yaml")["state"]["n"], 2);
+    other.sh(&format!("state {file} --reset")).exits(0);
+    assert_eq!(count(&first, "run w.yaml")["output"]["n"], 1);
+    assert_eq!(count(&other, &format!("run {file}"))["output"]["n"], 2);
+    std::fs::rename(first.path("w.yaml"), first.path("moved.yaml")).unwrap();
+    assert_eq!(count(&first, "run moved.yaml")["output"]["n"], 3);
 }
 
 #[test]
 #[ignore = "needs a Temporal server"]
-fn a_state_too_large_to_be_listed_is_inherited_on_another_machine() {
+fn the_inbox_of_another_machine_has_long_questions_and_those_of_rows() {
     let cluster = Cluster::new();
-    let workflow = format!(
-        "state: {{n: 0, seen: ''}}\nnodes: {{add: {{assign: {{n: '{{{{ state.n + 1 }}}}', seen: {}}}}}}}\n\
-         outputs: {{n: '{{{{ state.n }}}}'}}",
-        "x".repeat(20_000)
-    );
-    let (first, other) = (Project::of(&workflow).on(&cluster), Project::new().on(&cluster));
+    let workflow = "inputs: {n: int}\nnodes: {check: {ask: {prompt: '{{ \"x\" * input.n }}'}}}";
+    let (first, other) = (Project::of(workflow).file("rows.csv", "n\n5\n").on(&cluster), Project::new().on(&cluster));
     let _worker = first.worker();
-    first.sh("run w.yaml").exits(0);
-    cluster.count("ExecutionStatus = 'Completed'", 1);
-    let file = first.path("w.yaml");
-    assert_eq!(other.wf(&["run", file.to_str().unwrap(), "--json"]).exits(0).json()["output"]["n"], 2);
+    first.sh("run w.yaml -i n=20000").exits(3);
+    first.sh("batch w.yaml --items rows.csv").exits(3);
+    until("both questions", || {
+        let inbox = other.sh("inbox --json").exits(0).json();
+        let length = |asked: &Value| asked["prompt"].as_str().unwrap().len();
+        let mut lengths: Vec<_> = inbox["waiting"].as_array().unwrap().iter().map(length).collect();
+        lengths.sort();
+        (lengths == [5, 20_000]).then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn an_agent_is_interrupted_and_told_from_another_machine() {
+    let (cluster, (server, gate)) = (Cluster::new(), Server::holding("go"));
+    let agent = "nodes: {a: {agent: {prompt: go, tools: [read_file]}}}\noutputs: {text: '{{ a.text }}'}";
+    let (first, other) = (Project::of(agent).with(&server).on(&cluster), Project::new().on(&cluster));
+    let _worker = first.worker();
+    let mut run = first.start(&["run", "w.yaml", "--id", "r"]);
+    gate.reached_by(1);
+    other.sh("tell r hurry").exits(0);
+    other.sh("interrupt r").exits(0);
+    assert_eq!(run.end().exits(0).stdout, "re:hurry\n");
+    gate.open();
 }
 
 #[test]
@@ -186,30 +209,4 @@ nodes:
     let mut counts = machines.each_ref().map(|machine| std::fs::read_dir(machine.path("")).unwrap().count());
     counts.sort();
     assert_eq!(counts, [0, 0, 12]);
-}
-
-#[test]
-#[ignore = "needs a Temporal server"]
-fn the_server_starts_follows_and_answers_runs_and_they_go_on_when_it_stops() {
-    let (cluster, (server, gate)) = (Cluster::new(), Server::holding("/send"));
-    let project = Project::of(DRAFT).with(&server).env("WF_TOKEN", "token").on(&cluster);
-    let _worker = project.worker();
-    let mut served = Process(project.command(&["serve", "--port", "0"]).spawn().unwrap());
-    let link = BufReader::new(served.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    let url = format!("{}/api/runs", link.split_once("/#").unwrap().0);
-    let client = reqwest::blocking::Client::builder().no_proxy().timeout(None).build().unwrap();
-    let send = |request: reqwest::blocking::RequestBuilder| {
-        request.bearer_auth("token").send().unwrap().error_for_status().unwrap()
-    };
-    send(client.post(&url).json(&json!({"workflow": "w", "id": "r", "input": {"query": "hi"}})));
-    let events = BufReader::new(send(client.get(format!("{url}/r/events")))).lines().map(Result::unwrap);
-    let told: String = events.take_while(|line| !line.contains("run_stopped")).collect();
-    assert!(told.contains("drafted re:hi") && told.contains("Send?"), "{told}");
-    send(client.post(format!("{url}/r/answer")).json(&json!({"answer": "yes"})));
-    gate.reached_by(1);
-    rustix::process::kill_process(rustix::process::Pid::from_child(&served.0), rustix::process::Signal::INT).unwrap();
-    assert!(served.0.wait().unwrap().success());
-    gate.open();
-    assert_eq!(project.once("r", "succeeded")["output"]["answer"], "yes");
-    assert_eq!(server.gists(), ["hi", "/send"]);
 }

@@ -3,7 +3,7 @@
 //! Rows on different machines have no ledger in common, so each is lent a part of what is left. One that needs more
 //! stops, and goes on later, alone and with all that is left.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 use wf_dsl::Limits;
@@ -11,7 +11,7 @@ use wf_dsl::Limits;
 use super::{Tally, out_of_time, row_id};
 use crate::failure::{Failure, FailureKind};
 use crate::ledger::{Ledger, Spender};
-use crate::remote::{Allowance, Dossier, Letter, Mark, RowOrder, Summary};
+use crate::remote::{Allowance, Dossier, Letter, Mark, Outcome, Pause, RowOrder, Summary};
 use crate::report::{RunError, Status};
 use crate::store::{Entry, Mail, Standing};
 use crate::usage::Usage;
@@ -22,8 +22,8 @@ const MOST_AT_ONCE: usize = 1000;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Spread {
     queue: VecDeque<RowOrder>,
-    /// Those that need more than their share, each with how it has stopped.
-    alone: VecDeque<(RowOrder, Mark)>,
+    /// Those that have stopped as they need more than their share.
+    alone: VecDeque<Mark>,
     /// When the time of the batch was last brought up to date.
     since: u64,
     stop: Option<(Status, Option<RunError>)>,
@@ -32,9 +32,15 @@ pub struct Spread {
     width: Option<usize>,
     #[serde(skip)]
     live: BTreeMap<u32, Loan>,
-    /// For each row, the position of its last mark; none while it is queued or runs.
+    /// For each row, the position of its last mark.
     #[serde(skip)]
-    latest: BTreeMap<u32, Option<usize>>,
+    latest: BTreeMap<u32, usize>,
+    /// The rows that are queued or run.
+    #[serde(skip)]
+    busy: BTreeSet<u32>,
+    /// The rows that wait, by when they are to be woken.
+    #[serde(skip)]
+    sleepers: BTreeSet<(u64, u32)>,
 }
 
 struct Loan {
@@ -57,12 +63,14 @@ pub struct Turn {
 impl Spread {
     /// Call it first, on a new one or on one that was handed on.
     pub fn take_up(&mut self, batch: &mut Dossier, now: u64) {
-        self.latest = batch.marks.iter().enumerate().map(|(at, mark)| (mark.index, Some(at))).collect();
-        let queued = self.queue.iter().chain(self.alone.iter().map(|(order, _)| order));
-        self.latest.extend(queued.map(|order| (order.index, None)));
+        self.latest = batch.marks.iter().enumerate().map(|(at, mark)| (mark.index, at)).collect();
+        self.busy =
+            self.queue.iter().map(|order| order.index).chain(self.alone.iter().map(|mark| mark.index)).collect();
         let mut rows = Tally { total: batch.table.len() as u32, ..Tally::default() };
-        for mark in self.latest.values().filter_map(|at| batch.marks.get((*at)?)) {
+        let marks = self.latest.values().filter_map(|at| batch.marks.get(*at));
+        for mark in marks.filter(|mark| !self.busy.contains(&mark.index)) {
             rows.count_of(mark.standing.status).into_iter().for_each(|count| *count += 1);
+            self.sleepers.extend(mark.due.map(|due| (due, mark.index)));
         }
         batch.summary.batch.get_or_insert_default().rows = rows;
         let standing = &mut batch.summary.standing;
@@ -82,25 +90,44 @@ impl Spread {
         if let Some(given) = letter.facts {
             (facts.out, facts.concurrency) = (given.out, given.concurrency);
         }
-        for order in letter.rows {
-            let mark = match self.latest.get(&order.index) {
-                Some(None) => continue,
-                at => at.and_then(|at| batch.marks.get((*at)?)),
-            };
-            // Another process has had the row go on since the sender read it.
-            if mark.and_then(|mark| mark.length).is_some_and(|length| length != order.letter.base) {
-                continue;
-            }
-            if let Some(count) = mark.and_then(|mark| facts.rows.count_of(mark.standing.status)) {
-                *count = count.saturating_sub(1);
-            }
-            self.latest.insert(order.index, None);
-            if order.letter.mail.is_empty() { self.queue.push_back(order) } else { self.queue.push_front(order) }
+        letter.rows.into_iter().for_each(|order| self.enqueue(batch, order));
+    }
+
+    fn enqueue(&mut self, batch: &mut Dossier, order: RowOrder) {
+        let mark = self.last_mark(&batch.marks, order.index);
+        // Another process has had the row go on since the sender read it.
+        let is_stale = mark.and_then(|mark| mark.length).is_some_and(|length| length != order.letter.base);
+        if is_stale || !self.busy.insert(order.index) {
+            return;
         }
+        if let Some(mark) = mark {
+            let count = batch.summary.batch.get_or_insert_default().rows.count_of(mark.standing.status);
+            count.into_iter().for_each(|count| *count = count.saturating_sub(1));
+            self.sleepers.remove(&(mark.due.unwrap_or_default(), mark.index));
+        }
+        if order.letter.mail.is_empty() { self.queue.push_back(order) } else { self.queue.push_front(order) }
+    }
+
+    fn last_mark<'a>(&self, marks: &'a [Mark], index: u32) -> Option<&'a Mark> {
+        marks.get(*self.latest.get(&index)?)
+    }
+
+    fn next_waking(&self) -> Option<u64> {
+        self.sleepers.first().map(|(due, _)| *due)
+    }
+
+    /// Wakes the rows whose time has come, and says when to call this again.
+    pub fn tick(&mut self, batch: &mut Dossier, now: u64) -> Option<u64> {
+        let later = self.sleepers.split_off(&(now.saturating_add(1), 0));
+        for (_, index) in std::mem::replace(&mut self.sleepers, later) {
+            let wake = |mark: &Mark| mark.order(Letter { base: mark.records.len(), ..Letter::wake() });
+            self.last_mark(&batch.marks, index).map(wake).into_iter().for_each(|order| self.enqueue(batch, order));
+        }
+        self.spend_time(batch, now).into_iter().chain(self.next_waking()).min()
     }
 
     /// Adds the time since the last call, and says when the limit on time will be reached.
-    pub fn tick(&mut self, batch: &mut Dossier, now: u64) -> Option<u64> {
+    fn spend_time(&mut self, batch: &mut Dossier, now: u64) -> Option<u64> {
         let limit = limits_of(batch).time_ms;
         let time_ms = &mut batch.summary.standing.time_ms;
         *time_ms += now.saturating_sub(std::mem::replace(&mut self.since, now));
@@ -130,12 +157,11 @@ impl Spread {
             return None;
         }
         let (sharers, order, home) = match self.alone.pop_front() {
-            Some((order, mark)) => (1, order, mark.home),
+            Some(mark) => (1, mark.order(Letter::resume(mark.records.len())), mark.home),
             None => {
                 let (sharers, order) = (self.queue.len().min(slots - self.live.len()), self.queue.pop_front()?);
-                let mut marks = batch.marks.iter().rev();
-                let home = order.standing.as_ref().and_then(|_| marks.find(|mark| mark.index == order.index));
-                (sharers, order, home.and_then(|mark| mark.home.clone()))
+                let home = self.last_mark(&batch.marks, order.index).and_then(|mark| mark.home.clone());
+                (sharers, order, home)
             }
         };
         let RowOrder { index, records, standing, letter } = order;
@@ -172,13 +198,14 @@ impl Spread {
         )
     }
 
-    /// The row has stopped. It gives no dossier if it was cut off from outside.
-    pub fn ended(&mut self, batch: &mut Dossier, index: u32, row: Option<Dossier>, reached: Option<Failure>) {
+    /// The row has stopped. It has no outcome if it was cut off from outside.
+    pub fn ended(&mut self, batch: &mut Dossier, index: u32, outcome: Option<Outcome>) {
         let Some(loan) = self.live.remove(&index) else { return };
         batch.live = self.live.keys().copied().collect();
-        let Some(Dossier { records, summary: Summary { standing, .. }, home, .. }) = row else {
+        let Some(Outcome { dossier, reached, due }) = outcome else {
             return self.mark(batch, Mark::cut_off(index));
         };
+        let Dossier { mut records, summary: Summary { standing, .. }, home, output, .. } = dossier;
         let mut ledger = Ledger::after(batch.summary.standing.usage, batch.lessons);
         for record in records.iter().skip(loan.base) {
             if let Entry::Result { usage, estimate, .. } = &record.entry {
@@ -186,15 +213,18 @@ impl Spread {
             }
         }
         (batch.summary.standing.usage, batch.lessons) = (ledger.total(), ledger.lessons());
-        let mark = Mark { index, length: Some(records.len()), standing: standing.clone(), home };
-        let limits = limits_of(batch);
+        let (limits, length) = (limits_of(batch), Some(records.len()));
         let is_limited = standing.error.as_ref().is_some_and(|error| error.kind == FailureKind::Limit);
+        if standing.status == Status::Succeeded {
+            records = Vec::new();
+        }
+        let due = due.filter(|_| standing.status == Status::Waiting);
+        let mark = Mark { index, length, standing, home, output, records, due };
         if is_limited && !loan.is_alone && (limits.tokens.is_some() || limits.cost.is_some()) {
             if reached.is_some() {
                 self.width = Some((loan.width / 2).clamp(1, self.width.unwrap_or(usize::MAX)));
             }
-            let letter = Letter::resume(records.len());
-            return self.alone.push_back((RowOrder { index, records, standing: Some(standing), letter }, mark));
+            return self.alone.push_back(mark);
         }
         self.reached = self.reached.take().or(reached);
         self.mark(batch, mark);
@@ -203,18 +233,26 @@ impl Spread {
     fn mark(&mut self, batch: &mut Dossier, mark: Mark) {
         let rows = &mut batch.summary.batch.get_or_insert_default().rows;
         rows.count_of(mark.standing.status).into_iter().for_each(|count| *count += 1);
-        self.latest.insert(mark.index, Some(batch.marks.len()));
+        if let Some(former) = self.latest.insert(mark.index, batch.marks.len()).and_then(|at| batch.marks.get_mut(at)) {
+            former.records = Vec::new();
+        }
+        self.busy.remove(&mark.index);
+        self.sleepers.extend(mark.due.map(|due| (due, mark.index)));
         batch.marks.push(mark);
     }
 
-    pub fn finish(mut self, batch: &mut Dossier) {
-        batch.marks.extend(std::mem::take(&mut self.alone).into_iter().map(|(_, mark)| mark));
+    /// Says whether the batch stays open, for rows that wait, and until when.
+    pub fn finish(mut self, batch: &mut Dossier) -> Pause {
+        batch.marks.extend(std::mem::take(&mut self.alone));
         // The rows that never had their turn stand as they did.
         self.queue.clear();
         self.take_up(batch, self.since);
         let rows = batch.summary.batch.get_or_insert_default().rows;
+        let stays_open = rows.waiting > 0 && self.stop.is_none() && self.reached.is_none();
+        let pause = if stays_open { Pause::Until(self.next_waking()) } else { Pause::Stopped(None) };
         let standing = &mut batch.summary.standing;
         (standing.status, standing.error) = rows.ending(self.stop, self.reached.as_ref());
+        pause
     }
 }
 

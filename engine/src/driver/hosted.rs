@@ -293,7 +293,7 @@ impl Hosted {
         let timers = driver.timers.iter().filter(|(_, id)| is_work(*id)).map(|(due, _)| *due);
         let due = timers.chain(report.waiting.iter().filter_map(|waiting| waiting.deadline)).min();
         if report.status == Status::Succeeded {
-            dossier.summary.bequests = Bequest::all_of(&driver.run);
+            dossier.bequests = Bequest::all_of(&driver.run);
         }
         (dossier.summary.standing, dossier.output) = (Standing::of_report(&report), report.output);
         ControlFlow::Break(Pause::Stopped(due))

@@ -9,6 +9,7 @@ use wf_dsl::{Text, Value};
 use crate::VERSION;
 use crate::batch::{Facts, RowInput};
 use crate::effect::Progress;
+use crate::failure::Failure;
 use crate::ledger::Lessons;
 use crate::report::Status;
 use crate::scheduler::Surroundings;
@@ -27,24 +28,25 @@ pub struct Summary {
     pub batch: Option<Facts>,
     /// How many records its journal has.
     pub length: usize,
-    /// The `state` that it has left.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) bequests: Vec<Bequest>,
-    /// It has left a `state` too large to be listed.
+    /// Its questions are too large to be listed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) lacks_bequests: bool,
+    pub(crate) lacks_questions: bool,
 }
 
 impl Summary {
     /// Without what may be large. The run itself has the whole.
     #[must_use]
     pub fn shortened(mut self) -> Summary {
-        self.lacks_bequests |= !self.bequests.is_empty();
-        (self.standing.waiting, self.bequests) = Default::default();
+        self.lacks_questions |= !std::mem::take(&mut self.standing.waiting).is_empty();
         if let Some(error) = &mut self.standing.error {
             error.message.truncate(error.message.floor_char_boundary(1000));
         }
         self
+    }
+
+    /// Whether something waits in it that only the run itself can show.
+    pub(crate) fn hides_questions(&self) -> bool {
+        self.lacks_questions || self.batch.as_ref().is_some_and(|facts| facts.rows.waiting > 0)
     }
 }
 
@@ -55,6 +57,8 @@ pub struct Dossier {
     pub table: Vec<RowInput>,
     pub summary: Summary,
     pub output: Value,
+    /// The `state` that it has left.
+    pub bequests: Vec<Bequest>,
     pub notes: Vec<Note>,
     pub home: Option<Home>,
     /// Of a batch: how its rows have stopped, in that order; and the rows that are running.
@@ -63,6 +67,15 @@ pub struct Dossier {
     /// Tells these `marks` from those of a former opening of the batch.
     pub session: u64,
     pub(crate) lessons: Lessons,
+}
+
+/// What a run ends with on the cluster, however it has stopped.
+#[derive(Serialize, Deserialize)]
+pub struct Outcome {
+    pub dossier: Dossier,
+    /// Of a row: the limit of its batch that stopped it, and when to wake it.
+    pub reached: Option<Failure>,
+    pub due: Option<u64>,
 }
 
 /// The worker that has a run's workspace.
@@ -83,6 +96,7 @@ pub struct Note {
     pub(crate) progress: Progress,
 }
 
+/// How a row has stopped. The server forgets a row's workflow before its batch's, so this holds all that is still needed.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Mark {
     pub(crate) index: u32,
@@ -91,11 +105,28 @@ pub struct Mark {
     pub(crate) standing: Standing,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) home: Option<Home>,
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) output: Value,
+    /// Its journal, while it can go on from there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) records: Vec<Record>,
+    /// When to wake it, if it waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) due: Option<u64>,
 }
 
 impl Mark {
+    pub(crate) fn new(index: u32, length: Option<usize>, standing: Standing) -> Mark {
+        Mark { index, length, standing, home: None, output: Value::Null, records: Vec::new(), due: None }
+    }
+
     pub(crate) fn cut_off(index: u32) -> Mark {
-        Mark { index, length: None, standing: Standing::of(Status::Interrupted), home: None }
+        Mark::new(index, None, Standing::of(Status::Interrupted))
+    }
+
+    /// Has the row go on from here.
+    pub(crate) fn order(&self, letter: Letter) -> RowOrder {
+        RowOrder { index: self.index, records: self.records.clone(), standing: Some(self.standing.clone()), letter }
     }
 }
 
@@ -112,7 +143,7 @@ pub struct Letter {
     /// To a batch: the rows to run, and its settings.
     pub rows: Vec<RowOrder>,
     pub facts: Option<Facts>,
-    /// The run may have made writes that the sender's copy lacks, so that copy cannot stand in for the cluster's.
+    /// Another machine may have taken the run further than the sender's copy, so that cannot stand in for the cluster's.
     #[serde(skip)]
     pub may_be_behind: bool,
 }
@@ -147,6 +178,10 @@ impl Letter {
         Letter { mail: vec![Mail::Cancel], ..Letter::default() }
     }
 
+    pub fn wake() -> Letter {
+        Letter { mail: vec![Mail::Wake], ..Letter::default() }
+    }
+
     pub(crate) fn resume(base: usize) -> Letter {
         let entry = Entry::Resumed { version: VERSION.into(), surroundings: Surroundings::default(), model: None };
         Letter { base, opening: vec![Record { at: 0, entry, value: Value::Null }], ..Letter::default() }
@@ -164,8 +199,8 @@ impl Letter {
 
 impl Dossier {
     pub fn new(summary: Summary, records: Vec<Record>) -> Dossier {
-        let (table, notes, marks, live, lessons) = Default::default();
-        Dossier { records, table, summary, output: Value::Null, notes, home: None, marks, live, session: 0, lessons }
+        let (table, output, bequests, notes, marks, live, lessons) = Default::default();
+        Dossier { records, table, summary, output, bequests, notes, home: None, marks, live, session: 0, lessons }
     }
 
     pub fn status(&self) -> Status {
@@ -223,17 +258,34 @@ impl Dossier {
 
     /// Whether it holds all that the cluster's last copy does.
     pub fn is_up_to(&self, former: &Dossier) -> bool {
-        let lengths: HashMap<u32, Option<usize>> = self.marks.iter().map(|mark| (mark.index, mark.length)).collect();
-        let is_here = |mark: &Mark| mark.length <= lengths.get(&mark.index).copied().flatten();
+        let here = self.last_marks();
+        let is_here = |mark: &Mark| match here.get(&mark.index) {
+            Some(here) => here.standing.status == Status::Succeeded || mark.length <= here.length,
+            None => mark.length.is_none(),
+        };
         former.records.len() <= self.records.len() && former.marks.iter().all(is_here)
     }
 
-    /// Takes from the cluster's last copy what no store holds: where the workspaces are.
-    pub fn keep_homes(&mut self, former: &Dossier) {
+    fn last_marks(&self) -> HashMap<u32, &Mark> {
+        self.marks.iter().map(|mark| (mark.index, mark)).collect()
+    }
+
+    /// Takes from the cluster's last copy what a store lacks: where the workspaces are, and what is kept of each row.
+    pub fn complete_from(&mut self, former: &Dossier) {
         self.home.clone_from(&former.home);
+        let theirs = former.last_marks();
         let homes: HashMap<u32, &Home> =
             former.marks.iter().filter_map(|mark| Some((mark.index, mark.home.as_ref()?))).collect();
-        self.marks.iter_mut().for_each(|mark| mark.home = homes.get(&mark.index).map(|home| (*home).clone()));
+        for mark in &mut self.marks {
+            if let Some(whole) = theirs.get(&mark.index).filter(|theirs| theirs.length >= mark.length) {
+                mark.clone_from(whole);
+            }
+            mark.home = homes.get(&mark.index).map(|home| (*home).clone());
+        }
+        let usage = &mut self.summary.standing.usage;
+        if usage.tokens() < former.summary.standing.usage.tokens() {
+            (*usage, self.lessons) = (former.summary.standing.usage, former.lessons);
+        }
     }
 
     /// What follows `after`, up to about `bytes`.
@@ -245,9 +297,11 @@ impl Dossier {
             all.iter().skip(from).take_while(fits).cloned().collect()
         }
         let (mut room, first_mark) = (bytes, if after.session == self.session { after.marks } else { 0 });
-        let records = page(&self.records, after.records, &mut room, |record| FRAME + record.value.weight());
+        let of_record = |record: &Record| FRAME + record.value.weight();
+        let of_mark = |mark: &Mark| FRAME + mark.output.weight() + mark.records.iter().map(of_record).sum::<usize>();
+        let records = page(&self.records, after.records, &mut room, of_record);
         let table = page(&self.table, after.table, &mut room, RowInput::weight);
-        let marks = page(&self.marks, first_mark, &mut room, |_| FRAME);
+        let marks = page(&self.marks, first_mark, &mut room, of_mark);
         let next = Cursor {
             records: after.records + records.len(),
             table: after.table + table.len(),
@@ -262,6 +316,7 @@ impl Dossier {
             marks,
             notes: notes.cloned().collect(),
             output: if has_more { Value::Null } else { self.output.clone() },
+            bequests: if has_more { Vec::new() } else { self.bequests.clone() },
             home: self.home.clone(),
             live: self.live.clone(),
             session: self.session,

@@ -12,7 +12,7 @@ use crate::replay::ReplayError;
 use crate::report::{Report, Status, Waiting};
 use crate::run::{Run, Workflow};
 use crate::secrets::Secrets;
-use crate::store::{Entry, Journal, Mail, Standing, Store, StoreError};
+use crate::store::{Journal, Mail, Standing, Store, StoreError};
 
 struct Follower {
     cluster: Arc<dyn Cluster>,
@@ -46,10 +46,7 @@ pub(crate) async fn follow(cluster: Arc<dyn Cluster>, run: Run, mut host: Host) 
         outbox.opening = std::mem::take(&mut known.records);
     }
     outbox.base = known.records.len();
-    // One that waits stays open, so it is forgotten only if it has gone on.
-    let is_closed =
-        |entry: &Entry| matches!(entry, Entry::Stopped { status: Status::Failed | Status::Interrupted, .. });
-    outbox.may_be_behind = !host.redo && known.records.last().is_some_and(|last| !is_closed(&last.entry));
+    outbox.may_be_behind = !host.redo && !known.records.is_empty();
     cursor.records = cursor.records.min(outbox.base);
     let workflow = Workflow { program: replayed.scheduler.program().clone(), bundle: replayed.bundle.clone() };
     let told = known.records.iter().take(cursor.records).cloned().collect();

@@ -7,6 +7,7 @@ mod errand;
 mod follow;
 mod narrator;
 
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -14,7 +15,8 @@ use tokio::time::Instant;
 
 pub use crate::batch::spread::{Spread, Turn};
 pub use crate::driver::hosted::{Allowance, Baton, Hosted, Order, Pause, Stage};
-pub use dossier::{Cursor, Dossier, Home, Letter, Mark, News, Note, RowOrder, Summary};
+pub use crate::store::Bequest;
+pub use dossier::{Cursor, Dossier, Home, Letter, Mark, News, Note, Outcome, RowOrder, Summary};
 pub use errand::{Bench, Errand, Landing, Site};
 pub(crate) use follow::{follow, mail_of};
 pub(crate) use narrator::Narrator;
@@ -34,8 +36,14 @@ pub trait Cluster: Send + Sync {
 
     fn news<'a>(&'a self, run: &'a str, after: Cursor) -> Reply<'a, Option<News>>;
 
-    /// The latest runs and batches, but no rows.
+    /// The runs and batches that are open, and the latest others; but no rows.
     fn list(&self) -> Reply<'_, Vec<Summary>>;
+
+    /// The `state` of the workflow in this file.
+    fn bequest<'a>(&'a self, file: &'a Path) -> Reply<'a, Option<Bequest>>;
+
+    /// Keeps it, unless the cluster has a later one.
+    fn bequeath<'a>(&'a self, bequest: &'a Bequest) -> Reply<'a, ()>;
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

@@ -44,15 +44,22 @@ impl Store {
                     if runs && row.standing.status != Status::Interrupted && row.updated >= summary.updated => {}
                 Some((row, _)) if !runs && row.updated == summary.updated => {}
                 Some((_, 1..)) if !runs => self.refresh(&summary.id).await?,
-                _ if summary.lacks_bequests => self.refresh(&summary.id).await?,
-                _ => {
-                    let news =
-                        News { part: Dossier::new(summary, Vec::new()), next: Cursor::default(), has_more: false };
-                    self.absorb(Cursor::default(), &news, false).await?;
-                }
+                _ if summary.hides_questions() => match self.refresh(&summary.id).await {
+                    // It is listed as older than it is, so that the next look asks again.
+                    Err(StoreError::Cluster(ClusterError::NoWorker { .. })) => {
+                        self.enlist(Summary { updated: summary.updated.saturating_sub(1), ..summary }).await?;
+                    }
+                    refreshed => refreshed?,
+                },
+                _ => self.enlist(summary).await?,
             }
         }
         Ok(())
+    }
+
+    async fn enlist(&self, summary: Summary) -> Result<(), StoreError> {
+        let news = News { part: Dossier::new(summary, Vec::new()), next: Cursor::default(), has_more: false };
+        self.absorb(Cursor::default(), &news, false).await.map(drop)
     }
 
     /// Copies what is new of the run, unless a process that follows it does so. With no worker, there is little news.
@@ -144,20 +151,7 @@ impl Store {
     /// All that is here of the run.
     pub(crate) async fn dossier(&self, run: &RunRow) -> Result<Dossier, StoreError> {
         let records = self.stored_records(run, None).await?;
-        let RunRow { id, workflow, folder, file, started, updated, standing, batch, .. } = run.clone();
-        let summary = Summary {
-            id,
-            workflow,
-            folder,
-            file,
-            started,
-            updated,
-            standing,
-            batch,
-            length: records.len(),
-            bequests: Vec::new(),
-            lacks_bequests: false,
-        };
+        let summary = summary_of(run, records.len());
         self.with(|connection| {
             let keys = keys_of(run.number);
             let keys = [keys.start(), keys.end()];
@@ -173,7 +167,7 @@ impl Store {
             let mark = |row: &Row<'_>| {
                 let (index, standing) =
                     (row.get::<_, i64>(0)? as u32, serde_json::from_str(&row.get::<_, String>(1)?)?);
-                Ok::<_, Trouble>(Mark { index, length: Some(row.get::<_, u32>(2)? as usize), standing, home: None })
+                Ok::<_, Trouble>(Mark::new(index, Some(row.get::<_, u32>(2)? as usize), standing))
             };
             let sql = "SELECT key, standing, (SELECT count(*) FROM row_entries WHERE row = row_standings.key)
                        FROM row_standings WHERE key BETWEEN ?1 AND ?2 ORDER BY key";
@@ -185,7 +179,7 @@ impl Store {
 
     /// Stores the news that follow `from`. False if they are left to a process that follows the run.
     pub(crate) async fn absorb(&self, from: Cursor, news: &News, is_follower: bool) -> Result<bool, StoreError> {
-        let Dossier { summary, records, table, .. } = &news.part;
+        let Dossier { summary, records, table, bequests, .. } = &news.part;
         let Summary { id, workflow, folder, file, started, batch, .. } = summary;
         let (updated, standing) = match news.has_more {
             true => (summary.started, Standing { usage: summary.standing.usage, ..Standing::of(Status::Running) }),
@@ -206,7 +200,7 @@ impl Store {
                         ))?
                         .insert(params![id, workflow, folder.to_string_lossy(), file.to_string_lossy(), started.cast_signed()])?,
                 };
-                summary.bequests.iter().try_for_each(|bequest| bequest.write(connection))?;
+                bequests.iter().try_for_each(|bequest| bequest.write(connection))?;
                 let keys = keys_of(number);
                 if !records.is_empty() {
                     let mut delete = connection.prepare_cached("DELETE FROM entries WHERE key BETWEEN ?1 AND ?2")?;
@@ -240,13 +234,14 @@ impl Store {
         let Some(cluster) = &self.0.cluster else { return Ok(Vec::new()) };
         let latest: HashMap<u32, &Mark> = marks.iter().map(|mark| (mark.index, mark)).collect();
         let stale = |connection: &mut Connection| {
-            let sql =
-                "SELECT count(*), EXISTS (SELECT 1 FROM row_standings WHERE key = ?1) FROM row_entries WHERE row = ?1";
+            let sql = "SELECT count(*), (SELECT status = 'succeeded' FROM row_standings WHERE key = ?1)
+                       FROM row_entries WHERE row = ?1";
             let mut stale = Vec::new();
             for mark in latest.into_values() {
-                let read = |row: &Row<'_>| Ok((count(row)?, row.get::<_, bool>(1)?));
-                let (length, is_here) = connection.prepare_cached(sql)?.query_row([batch.key_of(mark.index)], read)?;
-                if !is_here || mark.length.is_none_or(|theirs| theirs > length) {
+                let read = |row: &Row<'_>| Ok((count(row)?, row.get::<_, Option<bool>>(1)?));
+                let (length, has_succeeded) =
+                    connection.prepare_cached(sql)?.query_row([batch.key_of(mark.index)], read)?;
+                if has_succeeded.is_none_or(|is_final| !is_final && mark.length.is_none_or(|theirs| theirs > length)) {
                     stale.push((mark.clone(), length));
                 }
             }
@@ -264,6 +259,7 @@ impl Store {
                 }
                 (found, cursor, has_more) = (Some(part), next, more);
             }
+            let found = found.or_else(|| remains(batch, &mark));
             Ok::<_, ClusterError>((mark, length, found))
         };
         let fetched: Vec<_> = stream::iter(stale).map(fetch).buffered(ROWS_FETCHED_AT_ONCE).try_collect().await?;
@@ -278,7 +274,10 @@ impl Store {
                             let facts = RowFacts { started: batch.started, ..RowFacts::default() };
                             rows::set_standing(connection, key, &facts, &(mark.standing, batch.started))?;
                         }
-                        Some(row) if row.status() != Status::Running && row.records.len() > length => {
+                        Some(row)
+                            if row.status() == Status::Succeeded
+                                || row.status() != Status::Running && row.records.len() > length =>
+                        {
                             put_row(connection, key, &row)?;
                             absorbed.push((mark.index, length, row));
                         }
@@ -292,6 +291,18 @@ impl Store {
     }
 }
 
+/// What its batch keeps of a row that the server has forgotten.
+fn remains(batch: &RunRow, mark: &Mark) -> Option<Dossier> {
+    let summary = Summary { standing: mark.standing.clone(), ..summary_of(batch, mark.records.len()) };
+    let is_kept = mark.standing.status == Status::Succeeded || !mark.records.is_empty();
+    is_kept.then(|| Dossier { output: mark.output.clone(), ..Dossier::new(summary, mark.records.clone()) })
+}
+
+fn summary_of(run: &RunRow, length: usize) -> Summary {
+    let RunRow { id, workflow, folder, file, started, updated, standing, batch, .. } = run.clone();
+    Summary { id, workflow, folder, file, started, updated, standing, batch, length, lacks_questions: false }
+}
+
 fn count(row: &Row<'_>) -> rusqlite::Result<usize> {
     row.get::<_, u32>(0).map(|count| count as usize)
 }
@@ -303,7 +314,7 @@ fn put_row(
 ) -> Result<(), Trouble> {
     connection.prepare_cached("DELETE FROM row_entries WHERE row = ?1")?.execute([key])?;
     insert(connection, Place::Row(key), 0, records)?;
-    let mut facts = RowFacts { output: output.clone(), ..RowFacts::default() };
+    let mut facts = RowFacts { output: output.clone(), started: summary.started, ..RowFacts::default() };
     for record in records {
         match &record.entry {
             Entry::Documents => facts.life = record.value.as_usize().map(|life| life as u32),

@@ -33,7 +33,8 @@ pub use record::{Beginning, Entry, Record};
 pub(crate) use rows::{Due, PAGE_BYTES, RowFacts, with_documents};
 pub use runs::{RunRow, Selection, Standing};
 pub use schema::FORMAT_VERSION;
-pub(crate) use states::{Bequest, real_path};
+pub use states::Bequest;
+pub(crate) use states::real_path;
 pub use states::{KeptState, digest_of};
 pub use triggers::{Cause, Enrolment, Trigger};
 

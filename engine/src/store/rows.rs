@@ -171,7 +171,10 @@ pub(super) fn records(connection: &Connection, run: &RunRow) -> Result<Vec<Recor
     let Some([documents, Record { entry: Entry::Started(beginning), .. }, ..]) =
         life.and_then(|life| of_batch.get(life as usize..))
     else {
-        let help = format!("that row could not start: {}", error.map(|error| error.message).unwrap_or_default());
+        let help = error.map_or_else(
+            || "the cluster has forgotten that row's journal; its batch has its output".to_owned(),
+            |error| format!("that row could not start: {}", error.message),
+        );
         return Err(StoreError::NoSuchRun { id: run.id.clone(), help }.into());
     };
     let beginning = beginning_of_row(beginning, run.id.clone(), run.started);

@@ -24,11 +24,12 @@ pub struct KeptState {
 
 /// One workflow's, to be written.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Bequest {
-    file: PathBuf,
+pub struct Bequest {
+    pub file: PathBuf,
     folder: String,
     digest: String,
-    as_of: u64,
+    /// Of two, the one with the higher counts.
+    pub as_of: u64,
     kept: KeptState,
 }
 
@@ -98,23 +99,43 @@ fn read_or_follow(
     if let Some(found) = read(connection, file)? {
         return Ok(Some(found));
     }
+    let Some(former) = former_name(connection, folder, digest)? else { return Ok(None) };
+    rename(connection, &former, file)?;
+    read(connection, file)
+}
+
+fn former_name(connection: &Connection, folder: &Path, digest: &str) -> Result<Option<String>, Trouble> {
     let mut alike =
         connection.prepare("SELECT file FROM states WHERE folder = ?1 AND digest = ?2 ORDER BY as_of DESC")?;
     let alike = alike.query_map(params![folder.to_string_lossy(), digest], |row| row.get(0))?;
     let alike: Vec<String> = alike.collect::<Result<_, _>>()?;
-    let Some(former) = alike.iter().find(|former| !Path::new(former).exists()) else { return Ok(None) };
-    rename(connection, former, file)?;
-    read(connection, file)
+    Ok(alike.into_iter().find(|former| !Path::new(former).exists()))
 }
 
 impl Store {
+    /// In a mirror, copies what the cluster keeps for the file, or else for its former name.
+    async fn fetch_state(&self, file: &Path, folder: &Path, digest: &str) -> Result<(), StoreError> {
+        let Some(cluster) = self.cluster() else { return Ok(()) };
+        let mut found = cluster.bequest(file).await?;
+        if found.is_none()
+            && let Some(former) = self.with(|connection| former_name(connection, folder, digest)).await?
+        {
+            found = cluster.bequest(former.as_ref()).await?;
+        }
+        let Some(found) = found else { return Ok(()) };
+        let found = Bequest { folder: folder.to_string_lossy().into_owned(), ..found };
+        self.with(|connection| found.write(connection)).await
+    }
+
     /// What a run of `workflow` that starts now in `folder` is handed; none if no workflow of its plan has `state`.
     pub async fn inherited(&self, workflow: &Workflow, folder: &Path) -> Result<Option<Box<Inherited>>, StoreError> {
         let workflows = &workflow.program.plan.workflows;
         if workflows.iter().all(|workflow| workflow.state.is_empty()) {
             return Ok(None);
         }
-        self.refresh_list().await?;
+        for (position, one) in workflows.iter().enumerate().filter(|(_, one)| !one.state.is_empty()) {
+            self.fetch_state(&real_path(folder, &one.path), folder, &digest_of(&workflow.bundle, position)).await?;
+        }
         let file = real_path(folder, workflow.bundle.entry());
         let mut inherited = Inherited { file, as_of: now_ms(), ..Inherited::default() };
         self.with(|connection| {
@@ -136,18 +157,21 @@ impl Store {
     /// That of the workflow whose bundle this is, as a run in `folder` would find it.
     pub async fn kept_state(&self, bundle: &wf_dsl::Bundle, folder: &Path) -> Result<Option<KeptState>, StoreError> {
         let (file, digest) = (real_path(folder, bundle.entry()), digest_of(bundle, 0));
+        self.fetch_state(&file, folder, &digest).await?;
         self.with(|connection| Ok(read_or_follow(connection, &file, folder, &digest)?.map(|(kept, _)| kept))).await
     }
 
     /// The next run starts from the first values. One that began before now leaves nothing.
     pub async fn reset_state(&self, bundle: &wf_dsl::Bundle, folder: &Path) -> Result<(), StoreError> {
         let (file, digest) = (real_path(folder, bundle.entry()), digest_of(bundle, 0));
-        self.with(|connection| {
-            let before = read_or_follow(connection, &file, folder, &digest)?;
-            let as_of = before.map_or(0, |(_, as_of)| as_of.saturating_add(1)).max(now_ms());
-            let kept = KeptState { state: Value::Null, run: String::new(), updated: now_ms() };
-            Bequest { file, folder: folder.to_string_lossy().into_owned(), digest, as_of, kept }.write(connection)
-        })
-        .await
+        self.fetch_state(&file, folder, &digest).await?;
+        let before = self.with(|connection| read_or_follow(connection, &file, folder, &digest)).await?;
+        let as_of = before.map_or(0, |(_, as_of)| as_of.saturating_add(1)).max(now_ms());
+        let kept = KeptState { state: Value::Null, run: String::new(), updated: now_ms() };
+        let nothing = Bequest { file, folder: folder.to_string_lossy().into_owned(), digest, as_of, kept };
+        if let Some(cluster) = self.cluster() {
+            cluster.bequeath(&nothing).await?;
+        }
+        self.with(|connection| nothing.write(connection)).await
     }
 }

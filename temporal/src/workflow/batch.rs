@@ -7,11 +7,11 @@ use futures_util::FutureExt as _;
 use futures_util::future::LocalBoxFuture;
 use temporalio_common::data_converters::RawValue;
 use temporalio_sdk::{ChildWorkflowOptions, SignalWorkflowOptions, WorkflowContext};
-use wf_engine::remote::{Baton, Letter, Spread, Turn};
+use wf_engine::remote::{Baton, Letter, Pause, Spread, Turn};
 
 use super::watch::{Watch, detached};
 use super::{Ended, HasDesk, RowWorkflow, TASK_TIMEOUT, post_memo};
-use crate::wire::{Job, Outcome, Phase, pack, size_in_history, unpack};
+use crate::wire::{Job, Phase, pack, size_in_history, unpack};
 
 /// Continuing as new waits for every row that runs, so a batch does it later than the server suggests.
 const MOST_EVENTS: u32 = 10_000;
@@ -48,16 +48,22 @@ pub(super) async fn spread<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job) 
         let now = watch.now();
         for (index, row) in std::mem::take(&mut children.ended) {
             children.bytes += row.as_ref().map_or(0, size_in_history);
-            let outcome = row.and_then(|row| unpack(&row).ok());
-            let (row, reached) = outcome.map_or((None, None), |Outcome { dossier, reached }| (Some(dossier), reached));
-            spread.ended(&mut job.dossier, index, row, reached);
+            spread.ended(&mut job.dossier, index, row.and_then(|row| unpack(&row).ok()));
         }
         watch.letters().into_iter().for_each(|letter| spread.hear(&mut job.dossier, letter, now));
         let mut due = spread.tick(&mut job.dossier, now);
+        let is_full = context.history_length() > MOST_EVENTS || children.bytes > MOST_BYTES;
         if spread.is_over() {
-            spread.finish(&mut job.dossier);
+            let pause = std::mem::take(&mut spread).finish(&mut job.dossier);
             post_memo(context, &job.dossier);
-            return Ended::Stopped(None);
+            let Pause::Until(due) = pause else { return Ended::Stopped(None) };
+            if is_full {
+                return Ended::HistoryIsFull;
+            }
+            watch.until(&mut job.dossier, due, |_| false).await;
+            spread.take_up(&mut job.dossier, watch.now());
+            post_memo(context, &job.dossier);
+            continue;
         }
         if spread.is_stopping() && told_ms + TELL_AGAIN_MS <= now {
             told_ms = now;
@@ -66,7 +72,6 @@ pub(super) async fn spread<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job) 
         if spread.is_stopping() {
             due = Some(told_ms + TELL_AGAIN_MS);
         }
-        let is_full = context.history_length() > MOST_EVENTS || children.bytes > MOST_BYTES;
         if is_full && children.running.is_empty() {
             job.phase = Phase::Spreading(spread.into());
             return Ended::HistoryIsFull;

@@ -17,11 +17,11 @@ use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
     ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult,
 };
-use wf_engine::remote::{Dossier, Letter};
+use wf_engine::remote::{Dossier, Letter, Outcome};
 use wf_engine::{Failure, Status};
 
 use crate::values::LARGEST_INLINE;
-use crate::wire::{self, Job, Outcome, pack, unpack};
+use crate::wire::{self, Job, Phase, pack, unpack};
 use crate::worker::Machine;
 use watch::Watch;
 
@@ -93,7 +93,10 @@ async fn conduct<W: HasDesk>(
     };
     context.state_mut(|workflow| workflow.desk_mut().dossier = Some(job.dossier.clone()));
     match ended {
-        Ended::Stopped(reached) => Ok(pack(&Outcome { dossier: job.dossier, reached })),
+        Ended::Stopped(reached) => {
+            let due = if let Phase::Stopped(due) = job.phase { due } else { None };
+            Ok(pack(&Outcome { dossier: job.dossier, reached, due }))
+        }
         Ended::HistoryIsFull => {
             job.dossier.notes.retain(|_| job.dossier.summary.standing.status != Status::Running);
             let mut memo = MemoValues::new();

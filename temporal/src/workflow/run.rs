@@ -5,9 +5,9 @@ use std::time::Duration;
 use temporalio_common::RetryPolicy;
 use temporalio_sdk::LocalActivityOptions;
 use wf_engine::Status;
-use wf_engine::remote::{Hosted, Letter, Pause, Stage};
+use wf_engine::remote::{Dossier, Hosted, Letter, Pause, Stage};
 use wf_engine::scheduler::Surroundings;
-use wf_engine::store::{Mail, Record};
+use wf_engine::store::Record;
 
 use super::flights::Flights;
 use super::watch::{Watch, detached};
@@ -31,7 +31,7 @@ pub(super) async fn host<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job) ->
         }
         let mut letters = watch.letters().into_iter();
         if matches!(job.phase, Phase::Stopped(Some(due)) if due <= watch.now()) && letters.len() == 0 {
-            letters = vec![Letter { mail: vec![Mail::Wake], ..Letter::default() }].into_iter();
+            letters = vec![Letter::wake()].into_iter();
         }
         if let Some(mut letter) = letters.find_map(|letter| job.dossier.receive(letter, watch.now())) {
             let opening = std::mem::take(&mut letter.opening);
@@ -79,6 +79,16 @@ async fn survey<W: HasDesk>(watch: &Watch<'_, W>, job: &mut Job, stage: &Stage) 
     watch.showing(&mut job.dossier, found).await.map_or_else(|_| Ok(Surroundings::default()), |found| unpack(&found))
 }
 
+/// The run counts as running until its `state` is kept, so that whoever sees it succeed finds that too.
+async fn bequeath<W: HasDesk>(watch: &Watch<'_, W>, dossier: &mut Dossier) {
+    let options = LocalActivityOptions::builder().start_to_close_timeout(TASK_TIMEOUT).cancellation_token(detached());
+    let kept = watch.context.execute_local_activity(Activities::bequeath, pack(&dossier.bequests), options.build());
+    let status = std::mem::replace(&mut dossier.summary.standing.status, Status::Running);
+    // It is tried until it is done.
+    let _ = watch.showing(dossier, kept).await;
+    dossier.summary.standing.status = status;
+}
+
 /// Until the run stops, or the history is full and nothing is under way.
 async fn drive<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job, stage: Stage) -> Result<Ended, String> {
     let mut hosted = Hosted::new(stage, &job.dossier, job.baton, watch.now())
@@ -108,6 +118,9 @@ async fn drive<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job, stage: Stage
         }
     };
     job.baton = hosted.baton();
+    if !W::IS_ROW && !job.dossier.bequests.is_empty() {
+        bequeath(watch, &mut job.dossier).await;
+    }
     watch.showing(&mut job.dossier, flights.finish()).await;
     Ok(ended)
 }

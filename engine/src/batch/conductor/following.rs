@@ -38,9 +38,7 @@ impl Away {
 impl Conductor<'_> {
     pub(super) async fn follow(&mut self, cluster: Arc<dyn Cluster>) -> Result<(), StoreError> {
         let (mut cursor, mut patience) = (self.store.cursor(&self.batch.row).await?, Patience::default());
-        // A batch whose command died counts as interrupted here, however far it came there.
-        let was_seen_to_stop = matches!(self.batch.row.standing.status, Status::Failed | Status::Waiting);
-        let may_be_behind = self.batch.is_resumed && !was_seen_to_stop && !self.host.redo;
+        let may_be_behind = self.batch.is_resumed && !self.host.redo;
         let outbox = Letter { opening: self.batch.journal.take_appended(), may_be_behind, ..Letter::default() };
         let nobody = Host::default().controls();
         self.away = Some(Away { outbox, mailed: Vec::new(), nobody, has_stopped: false, leaves: false });

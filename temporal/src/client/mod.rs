@@ -1,6 +1,9 @@
 //! What a command or the server asks of the cluster.
 
+mod states;
+
 use std::collections::HashSet;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -22,18 +25,19 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 };
 use tokio::sync::OnceCell;
 use wf_dsl::duration;
-use wf_engine::remote::{Cluster, ClusterError, Cursor, Dossier, Letter, News, Reply, Summary};
+use wf_engine::remote::{Bequest, Cluster, ClusterError, Cursor, Dossier, Letter, News, Outcome, Reply, Summary};
 use wf_engine::{Status, now_ms};
 
 use crate::options::{Options, root_cause};
 use crate::values::Values;
-use crate::wire::{self, Job, Outcome};
+use crate::wire::{self, Job};
 use crate::workflow::TASK_TIMEOUT;
 
 /// Whoever follows a run tries again for far longer, and says why.
 const RETRIES_FOR: Duration = Duration::from_secs(2);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
-const MOST_LISTED: i32 = 1000;
+const LISTED_AT_ONCE: i32 = 1000;
+const MOST_LISTED: usize = 10_000;
 
 pub struct Temporal {
     options: Options,
@@ -261,7 +265,7 @@ impl Temporal {
                 }
                 Found::Nowhere if letter.may_be_behind => return Err(ClusterError::Forgotten(run.clone())),
                 Found::Nowhere => reuse = WorkflowIdReusePolicy::RejectDuplicate,
-                Found::Ended(former) if known.is_up_to(&former) => dossier.keep_homes(&former),
+                Found::Ended(former) if known.is_up_to(&former) => dossier.complete_from(&former),
                 // It has ended while this process got ready to follow it.
                 Found::Ended(_) if letter.mail.is_empty() && !letter.needs_a_stop() => return Ok(()),
                 Found::Ended(former) if known.records.is_empty() && former.summary.started == known.summary.started => {
@@ -272,7 +276,7 @@ impl Temporal {
                     let records =
                         Cursor { records: known.records.len(), table: known.table.len(), ..Cursor::default() };
                     match self.news_of(run, records).await? {
-                        Some(news) if news.part.records.is_empty() => dossier.keep_homes(&news.part),
+                        Some(news) if news.part.records.is_empty() => dossier.complete_from(&news.part),
                         _ => return Err(ClusterError::Changed(run.clone())),
                     }
                 }
@@ -284,14 +288,24 @@ impl Temporal {
     }
 
     async fn latest(&self) -> Result<Vec<Summary>, ClusterError> {
-        let request = ListWorkflowExecutionsRequest {
+        let mut request = ListWorkflowExecutionsRequest {
             namespace: self.namespace(),
-            page_size: MOST_LISTED,
+            page_size: LISTED_AT_ONCE,
             query: format!("WorkflowType = '{}' AND ExecutionStatus != 'ContinuedAsNew'", wire::RUN),
             ..Default::default()
         };
-        let listed = self.found(self.client().await?.list_workflow_executions(Request::new(request)).await)?;
-        let mut summaries: Vec<Summary> = listed.unwrap_or_default().executions.iter().filter_map(summary_of).collect();
+        let mut summaries = Vec::new();
+        loop {
+            let page = self.client().await?.list_workflow_executions(Request::new(request.clone())).await;
+            let page = self.found(page)?.unwrap_or_default();
+            summaries.extend(page.executions.iter().filter_map(summary_of));
+            request.next_page_token = page.next_page_token;
+            // The server lists the open ones first.
+            let has_more_open = page.executions.last().is_some_and(is_open) && !request.next_page_token.is_empty();
+            if !has_more_open || summaries.len() >= MOST_LISTED {
+                break;
+            }
+        }
         // A run that was resumed is there once for each time.
         summaries.sort_by_key(|summary| std::cmp::Reverse(summary.updated));
         let mut seen = HashSet::new();
@@ -341,5 +355,13 @@ impl Cluster for Temporal {
 
     fn list(&self) -> Reply<'_, Vec<Summary>> {
         Box::pin(self.latest())
+    }
+
+    fn bequest<'a>(&'a self, file: &'a Path) -> Reply<'a, Option<Bequest>> {
+        Box::pin(async move { Ok(self.kept_state(file).await?.map(|(bequest, _)| bequest)) })
+    }
+
+    fn bequeath<'a>(&'a self, bequest: &'a Bequest) -> Reply<'a, ()> {
+        Box::pin(self.keep_state(bequest))
     }
 }
