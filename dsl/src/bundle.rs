@@ -1,5 +1,6 @@
 //! The Documents and prompts of a workflow as they were when it was compiled. A run keeps them, and so outlives its files.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -95,10 +96,9 @@ impl Files for Bundle {
     }
 
     fn list(&self, folder: &Path) -> Vec<PathBuf> {
-        let mut paths: Vec<PathBuf> =
-            self.documents.keys().map(PathBuf::from).filter(|path| path.parent() == Some(folder)).collect();
-        paths.sort();
-        paths
+        let all = self.documents.keys().chain(self.prompts.keys()).flat_map(|file| Path::new(file).ancestors());
+        let inside: BTreeSet<&Path> = all.filter(|path| path.parent() == Some(folder)).collect();
+        inside.into_iter().map(Path::to_owned).collect()
     }
 
     fn absolute(&self, path: &Path) -> PathBuf {

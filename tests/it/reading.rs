@@ -100,3 +100,18 @@ fn each_of_thousands_of_faults_is_reported_at_its_place() {
         "{last}"
     );
 }
+
+/// What `w.yaml` gives once it has waited for an answer, and so has been compiled again from the store.
+fn output_after_waiting(project: &Project) -> Value {
+    let waiting = project.wf(&["run", "w.yaml", "--json"]).json();
+    project.wf(&["answer", waiting["run"].as_str().unwrap(), "yes", "--json"]).exits(0).json()["output"].clone()
+}
+
+#[test]
+fn a_stored_run_still_calls_an_unzipped_export() {
+    let project = Project::of("nodes: {wait: {ask: Go?, next: call}, call: {workflow: export}}")
+        .file("export/MANIFEST.yml", "main: {name: b}")
+        .file("export/workflow/b-draft.yaml", "nodes: {a: {workflow: a-draft.yaml, next: b}, b: {text: main}}")
+        .file("export/workflow/a-draft.yaml", "nodes: {a: {text: inner}}");
+    assert_eq!(output_after_waiting(&project), json!({"text": "main"}));
+}

@@ -18,6 +18,7 @@ use crate::files::Files;
 use crate::reader::Reader;
 use crate::source::Span;
 use crate::value::Text;
+pub(crate) use canvas::MANIFEST;
 
 /// Stands for the folder of the tools that are workflows.
 pub(crate) const BUNDLED: &str = "<built-in>";
@@ -37,7 +38,7 @@ pub enum Format {
 /// The file that `path` means: itself, or the main file of a folder.
 pub fn main_file(files: &dyn Files, path: &Path) -> PathBuf {
     let inside = files.list(path);
-    if inside.contains(&path.join(canvas::MANIFEST))
+    if inside.contains(&path.join(MANIFEST))
         && let Some(draft) = canvas::main_draft(files, path)
     {
         return draft;

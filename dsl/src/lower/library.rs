@@ -18,7 +18,11 @@ impl Lowering<'_, '_> {
         if self.reader.absent.contains(path) {
             return None;
         }
-        let path = import::main_file(self.reader.files, path);
+        let (named, path) = (path, import::main_file(self.reader.files, path));
+        // A stored run needs the manifest of an unzipped export, to tell which of its files a caller means.
+        if path != named && path.parent() != Some(named) && !self.documents.is_empty() {
+            self.kept_file(&named.join(import::MANIFEST), named_at);
+        }
         if let Some(known) = self.workflows_by_path.get(&path) {
             return *known;
         }

@@ -11,7 +11,7 @@ use crate::reader::{Reader, with_line_feeds};
 use crate::source::Span;
 use crate::yaml;
 
-pub(in crate::import) const MANIFEST: &str = "MANIFEST.yml";
+pub(crate) const MANIFEST: &str = "MANIFEST.yml";
 
 pub(in crate::import) enum Opened {
     Canvas(Box<Canvas>),
