@@ -115,3 +115,21 @@ fn a_stored_run_still_calls_an_unzipped_export() {
         .file("export/workflow/a-draft.yaml", "nodes: {a: {text: inner}}");
     assert_eq!(output_after_waiting(&project), json!({"text": "main"}));
 }
+
+#[test]
+fn a_name_finds_a_project_in_a_folder_of_workflows() {
+    let calls = "nodes:
+  wait: {ask: Go?, next: a}
+  a: {workflow: {name: sum}, next: b}
+  b: {workflow: {name: Titled}, next: c}
+  c: {workflow: {name: both}}
+outputs: {all: '{{ a.text }} {{ b.text }} {{ c.text }}'}";
+    let project = Project::of(calls)
+        .file("workflows/sum/workflow.yaml", "nodes: {a: {text: one}}")
+        .file(".agent/workflows/other/workflow.yaml", "name: Titled\nnodes: {a: {text: two}}")
+        .file("workflows/both/workflow.yaml", "nodes: {a: {text: folder}}")
+        .file(".agent/workflows/both.yaml", "nodes: {a: {text: file}}");
+    assert_eq!(output_after_waiting(&project), json!({"all": "one two file"}));
+    project.write("w.yaml", "nodes: {a: {workflow: {name: sun}}}");
+    project.wf(&["validate", "w.yaml"]).says("did you mean `sum`?");
+}

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Lowering;
 use crate::document::Tree;
-use crate::files::{beside, is_named_as_workflow, searched, stem};
+use crate::files::{WORKFLOW_FOLDERS, beside, is_named_as_workflow, searched, stem, under};
 use crate::import;
 use crate::plan::Workflow;
 use crate::reader::Reader;
@@ -46,7 +46,7 @@ impl Lowering<'_, '_> {
         self.workflow_at(&Path::new(import::BUNDLED).join(name), named_at)
     }
 
-    /// The workflow whose `name`, or else whose file's stem, is `name`.
+    /// The workflow whose `name`, or else whose file's stem or project's folder, is `name`.
     pub(super) fn workflow_named(&mut self, name: &str, named_at: Span) -> Option<usize> {
         self.workflow_named_under(name, &[Path::new("")], named_at)
     }
@@ -54,22 +54,31 @@ impl Lowering<'_, '_> {
     /// The same, where `roots` are the folders to look from.
     pub(super) fn workflow_named_under(&mut self, name: &str, roots: &[&Path], named_at: Span) -> Option<usize> {
         let files = self.reader.files;
-        let mut paths: Vec<PathBuf> =
-            roots.iter().flat_map(|root| searched(files, &beside(self.path(), root))).collect();
+        let folders: Vec<PathBuf> = roots.iter().map(|root| beside(self.path(), root)).collect();
+        let mut paths: Vec<PathBuf> = folders.iter().flat_map(|folder| searched(files, folder)).collect();
         paths.retain(|path| is_named_as_workflow(path));
         paths.sort_by_key(|path| !same_name(&stem(path), name));
+        // Each as what a caller would name, and the file that this stands for.
+        let projects = (folders.iter().flat_map(|folder| WORKFLOW_FOLDERS.map(|kept| under(folder, kept))))
+            .flat_map(|kept| files.list(&kept))
+            .map(|folder| (folder.clone(), import::main_file(files, &folder)))
+            .filter(|(folder, main)| folder != main);
         let mut names = Vec::new();
-        for path in paths {
+        for (named, path) in paths.into_iter().map(|path| (path.clone(), path)).chain(projects) {
             // A neighbour's faults are no concern of this file, so they go to a reader of their own.
             let declared = self.declared_names.entry(path.clone()).or_insert_with(|| {
                 let document = import::document(&mut Reader::new(files, self.reader.catalogue), &path, Span::default());
                 document.filter(|document| document.get("nodes").is_some()).map(|document| name_of(&path, &document))
             });
-            let declared = declared.clone();
-            if same_name(declared.as_deref().unwrap_or(&stem(&path)), name) {
-                return self.workflow_at(&path, named_at);
+            let known_as = match declared.as_deref().filter(|declared| *declared != stem(&path)) {
+                Some(declared) => declared.to_owned(),
+                None if named == path => stem(&path),
+                None => named.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            };
+            if same_name(&known_as, name) {
+                return self.workflow_at(&named, named_at);
             }
-            names.extend(declared);
+            names.extend(declared.is_some().then_some(known_as));
         }
         let help = format!(
             "{} (looked beside this file, in `workflows/` and in `.agent/workflows/`)",
