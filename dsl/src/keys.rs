@@ -1,10 +1,21 @@
 //! Tells a key by its name or its look.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-const KEY_WORDS: [&str; 8] = ["key", "token", "secret", "password", "auth", "authorization", "cookie", "signature"];
+/// What stands under a name that ends so may be a key.
+pub(crate) const KEY_WORDS: [&str; 8] =
+    ["key", "token", "secret", "password", "auth", "authorization", "cookie", "signature"];
+/// The words that most often stand before a key in `Authorization`.
+pub(crate) const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
+
+/// The scheme, such as `Bearer`, and the rest. HTTP allows any word there, in any letter case.
+pub(crate) fn split_scheme(value: &str) -> (&str, &str) {
+    let (scheme, rest) = value.split_at(value.find(|letter: char| !letter.is_alphabetic()).unwrap_or(0));
+    rest.strip_prefix(' ').map_or(("", value), |rest| (scheme, rest))
+}
 
 /// Local servers are given stand-ins such as `ollama` and `password`, and masking those would wreck ordinary text.
 pub fn is_worth_masking(key: &str) -> bool {
@@ -14,9 +25,7 @@ pub fn is_worth_masking(key: &str) -> bool {
 
 /// The key in the value of a header, a variable or a query's parameter, if it looks as if there is one.
 pub fn key_in<'v>(name: &str, value: &'v str) -> Option<&'v str> {
-    // After a scheme such as `Bearer`.
-    let key = value.split_once(' ').filter(|(scheme, _)| scheme.chars().all(char::is_alphabetic));
-    let key = key.map_or(value, |(_, key)| key).trim();
+    let key = split_scheme(value).1.trim();
     let is_named_so = KEY_WORDS.iter().any(|word| name.to_lowercase().trim_end_matches('=').ends_with(word));
     let is_random = key.len() >= 20
         && key.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=+:".contains(letter))
@@ -62,8 +71,13 @@ pub(crate) fn looks_like_a_key(text: &str) -> bool {
 
 /// The keys in code or prose that their shape gives away. It leaves what is in doubt.
 pub fn evident_keys(text: &str) -> impl Iterator<Item = &str> {
+    evident_places(text).map(|place| &text[place])
+}
+
+pub(crate) fn evident_places(text: &str) -> impl Iterator<Item = Range<usize>> {
     let found = SHAPES.iter().flat_map(move |shapes| shapes.captures_iter(text));
-    found.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).filter(|key| looks_like_a_key(key))
+    let keys = found.filter_map(|found| found.iter().skip(1).flatten().next());
+    keys.filter(|key| looks_like_a_key(key.as_str())).map(|key| key.range())
 }
 
 /// Whether the whole of `text` is a key, by its look and by the name that it stands under.
@@ -98,6 +112,20 @@ pub fn names_a_secret(name: &str) -> bool {
     names_a_key(name) || name.rsplit(['_', '-']).next().is_some_and(|last| last.eq_ignore_ascii_case("token"))
 }
 
+/// Of a field that is only shown, where to hide too much does little harm.
+pub fn may_name_a_secret(name: &str) -> bool {
+    let endings = ["cookie", "privatekey", "refreshtoken", "idtoken", "sessiontoken", "passphrase"];
+    let plain = plain(name);
+    names_a_secret(name) || endings.iter().any(|ending| plain.ends_with(ending))
+}
+
+/// Of a variable in a format that cannot mark a secret, where any word of the name counts.
+pub(crate) fn has_a_key_word(name: &str) -> bool {
+    let name = name.to_uppercase();
+    name.split('_').any(|word| matches!(word, "KEY" | "KEYS" | "APIKEY" | "TOKEN" | "SECRET" | "PASSWORD"))
+}
+
+/// Of a variable under `env`.
 pub fn names_a_secret_variable(name: &str) -> bool {
     let name = name.to_uppercase();
     ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|ending| name.ends_with(ending))
@@ -132,6 +160,16 @@ mod tests {
         }
         for value in ["/var/log/app", "https://a.example/v1/mcp?mode=fast", "--token={{ secret.A }}"] {
             assert!(keys_in("PLACE", value).is_empty(), "{value}");
+        }
+    }
+
+    #[test]
+    fn more_names_are_hidden_from_view_than_are_taken_for_keys() {
+        for name in ["Cookie", "set-cookie", "private_key", "refreshToken", "X-Api-Key"] {
+            assert!(may_name_a_secret(name), "{name}");
+        }
+        for name in ["key", "pageToken", "max_tokens", "author"] {
+            assert!(!may_name_a_secret(name), "{name}");
         }
     }
 

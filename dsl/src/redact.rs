@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-/// What follows a name that ends so is taken for a key.
-const NAME_ENDINGS: [&str; 6] = ["key", "token", "secret", "password", "authorization", "cookie"];
-/// Words that stand between such a name and its key.
-const SCHEMES: [&str; 3] = ["bearer ", "basic ", "token "];
+use crate::keys::{KEY_WORDS, SCHEMES, evident_places, looks_like_a_key, split_scheme};
+
 /// A shorter value is more likely a setting, as in `sort_key: name`.
 const SHORTEST: usize = 6;
 
@@ -21,7 +19,7 @@ pub(crate) fn without_keys(text: &str) -> String {
 /// They may overlap.
 pub(crate) fn possible_keys(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
-    let named = NAME_ENDINGS.iter().flat_map(|name| lower.match_indices(name));
+    let named = KEY_WORDS.iter().flat_map(|name| lower.match_indices(name));
     let named = named.filter_map(|(at, name)| value_after_name(&lower, at + name.len()));
     let prefixed = lower.match_indices("sk-").filter(|(at, _)| !lower[..*at].ends_with(char::is_alphanumeric));
     let prefixed = prefixed.map(|(at, _)| word_at(&lower, at));
@@ -29,7 +27,7 @@ pub(crate) fn possible_keys(text: &str) -> Vec<Range<usize>> {
         let (user, _) = lower[word_at(&lower, at + 3)].split('/').next()?.rsplit_once('@')?;
         Some(at + 3 + user.find(':')? + 1..at + 3 + user.len())
     });
-    named.chain(prefixed).filter(|key| key.len() >= SHORTEST).chain(in_urls).collect()
+    named.chain(prefixed).filter(|key| key.len() >= SHORTEST).chain(in_urls).chain(evident_places(text)).collect()
 }
 
 fn value_after_name(text: &str, name_end: usize) -> Option<Range<usize>> {
@@ -39,7 +37,12 @@ fn value_after_name(text: &str, name_end: usize) -> Option<Range<usize>> {
         rest = rest.trim_start_matches(|letter: char| !letter.is_whitespace()).trim_start();
     }
     rest = rest.trim_start_matches(['"', '\'']);
-    rest = SCHEMES.iter().find_map(|scheme| rest.strip_prefix(scheme)).unwrap_or(rest).trim_start();
+    let (scheme, after) = split_scheme(rest);
+    let is_known = SCHEMES.iter().any(|known| known.trim_end().eq_ignore_ascii_case(scheme));
+    if is_known || looks_like_a_key(&after[word_at(after, 0)]) {
+        rest = after;
+    }
+    rest = rest.trim_start();
     let value = word_at(text, text.len() - rest.len());
     let is_next_name = text[value.clone()].ends_with(':');
     let is_type = ["string", "number", "object", "list<"].iter().any(|name| {

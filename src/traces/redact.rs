@@ -1,6 +1,6 @@
 //! What is taken out of a value before it goes into a trace.
 
-use wf_dsl::keys::names_a_secret;
+use wf_dsl::keys::may_name_a_secret;
 use wf_dsl::{Value, shorten};
 use wf_engine::{MASK, Traced};
 
@@ -13,10 +13,11 @@ pub(super) fn redacted(run: &Traced, value: &Value, longest: usize) -> Value {
 fn by_name(value: &Value) -> Value {
     match value {
         Value::List(_) => value.items().iter().map(by_name).collect(),
-        Value::Object(_) => Value::object(
-            (value.fields().iter())
-                .map(|(name, field)| (name.clone(), if names_a_secret(name) { MASK.into() } else { by_name(field) })),
-        ),
+        Value::Object(_) => {
+            Value::object((value.fields().iter()).map(|(name, field)| {
+                (name.clone(), if may_name_a_secret(name) { MASK.into() } else { by_name(field) })
+            }))
+        }
         // A tool call's arguments and a response's body are JSON in a text.
         Value::Text(text) if text.trim_start().starts_with(['{', '[']) => {
             let Ok(inner) = Value::parse_json(text) else { return value.clone() };

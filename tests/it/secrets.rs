@@ -154,3 +154,25 @@ outputs: {sent: '{{ input.query }}'}";
     assert!(all.iter().all(|done| !done.stdout.contains("wfsecret")));
     assert_hidden(&project, &all);
 }
+
+#[test]
+fn a_key_in_a_header_is_kept_out_of_the_store_after_any_scheme() {
+    let server = Server::new(|_| Response::json(200, &json!({})));
+    for scheme in ["bearer", "ApiKey"] {
+        let header = format!("{scheme} {MARK}abcdefgh");
+        let http = json!({"url": server.url(), "headers": {"Authorization": header}});
+        let project = Project::of(&json!({"nodes": {"a": {"http": http}}}).to_string());
+        assert_hidden(&project, &[project.wf(&["run", "w.yaml"]).exits(0)]);
+        assert!(format!("{:?}", server.received().last()).contains(&header));
+    }
+}
+
+#[test]
+fn a_diagnostic_quotes_no_key_that_is_known_elsewhere() {
+    for written in ["note: use ghp_KEY", "Authorization: ApiKey KEY", "auth: KEY"] {
+        let line = written.replace("KEY", &format!("{MARK}abcdefgh"));
+        let shown =
+            crate::diagnostics::compile(&format!("nodes: {{a: {{txet: x, {line}}}}}")).render_diagnostics(false);
+        assert!(shown.contains("txet: x") && !shown.contains(MARK), "{shown}");
+    }
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::sweep::{has_mark, keys_under};
 use crate::document::{Entry, Shape, Tree};
-use crate::keys::{evident_keys, keys_in, looks_like_a_key, names_a_key_in_header};
+use crate::keys::{evident_keys, keys_in, looks_like_a_key, names_a_key_in_header, split_scheme};
 use crate::object;
 use crate::source::Span;
 use crate::value::{Text, Value};
@@ -46,8 +46,6 @@ pub(super) fn refer_to_keys(tree: &mut Tree, file: &Path, at: &mut Vec<Text>) {
     }
 }
 
-const SCHEMES: [&str; 3] = ["Bearer", "Basic", "Token"];
-
 /// The key `at` a place of a native file. A last step past a text is the scheme before the key, or `#` and its number.
 pub(super) fn key_at(tree: &Tree, at: &[Text]) -> Option<String> {
     fn inner<'t>(tree: &'t Tree, step: &Text) -> Option<&'t Tree> {
@@ -88,7 +86,7 @@ fn replace_in_headers(tree: &mut Tree, file: &Path, at: &mut Vec<Text>, secrets:
         }
     }
     let (Some(text), [.., nodes, _, http, headers, name]) = (tree.as_str(), at.as_slice()) else { return };
-    let (scheme, key) = text.split_once(' ').filter(|(scheme, _)| SCHEMES.contains(scheme)).unwrap_or(("", text));
+    let (scheme, key) = split_scheme(text);
     let is_key =
         looks_like_a_key(key) && !key.contains('{') && (names_a_key_in_header(name) || evident_keys(text).eq([key]));
     if is_key && [&**nodes, http, headers] == ["nodes", "http", "headers"] {

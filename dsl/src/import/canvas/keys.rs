@@ -13,7 +13,7 @@ use super::written::{self, Loose as _, Written};
 use crate::document::Tree;
 use crate::import::sweep::{MOST_KEYS, keys_under};
 use crate::keys::{
-    evident_keys, is_key_under, looks_like_a_key, names_a_key, names_a_key_in_header, names_a_key_in_query,
+    SCHEMES, evident_keys, is_key_under, looks_like_a_key, names_a_key, names_a_key_in_header, names_a_key_in_query,
 };
 use crate::source::Span;
 use crate::types::Type;
@@ -138,7 +138,7 @@ fn among(parameters: &Tree, group: &str, is_key: fn(&str) -> bool, keys: &mut Ve
     };
     for (name, parameter) in parameters.named().into_iter().filter(|(name, value)| is_key(name) && is_text(value)) {
         let text = parameter.text();
-        let scheme = ["Bearer ", "Basic ", "Token "].into_iter().find(|scheme| text.trim_start().starts_with(scheme));
+        let scheme = SCHEMES.into_iter().find(|scheme| text.trim_start().starts_with(scheme));
         let written = text.trim_start().trim_start_matches(scheme.unwrap_or_default()).trim().to_owned();
         keys.push(Key {
             label: format!("{group}.{name}"),

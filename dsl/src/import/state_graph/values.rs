@@ -4,7 +4,7 @@ use super::Importer;
 use crate::document::{Entry, Shape, Tree};
 use crate::import::literal::literal;
 use crate::import::sweep::marked;
-use crate::keys::is_key_under;
+use crate::keys::{has_a_key_word, is_key_under};
 use crate::suggest::suggest;
 use crate::value::{Text, Value};
 
@@ -16,15 +16,10 @@ pub(super) fn variable(tree: &Tree) -> Option<&str> {
     is_name.then_some(name)
 }
 
-fn names_a_key(name: &str) -> bool {
-    let name = name.to_uppercase();
-    name.split('_').any(|word| matches!(word, "KEY" | "KEYS" | "APIKEY" | "TOKEN" | "SECRET" | "PASSWORD"))
-}
-
 /// The template for a scalar as text.
 pub(super) fn template(tree: &Tree) -> String {
     match variable(tree) {
-        Some(name) if names_a_key(name) => format!("{{{{ secret.{name} }}}}"),
+        Some(name) if has_a_key_word(name) => format!("{{{{ secret.{name} }}}}"),
         Some(name) => format!("{{{{ env.{name} }}}}"),
         None => literal(&tree.to_value().to_text()),
     }
