@@ -121,7 +121,9 @@ impl Diagnostic {
             };
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[group.element(Level::HELP.message(&self.help))]).to_string()
+        // Unlike a title or a label, a message is printed as it is, and this one quotes names from the file.
+        let help = annotate_snippets::normalize_untrusted_str(&self.help);
+        renderer.render(&[group.element(Level::HELP.message(help))]).to_string()
     }
 }
 

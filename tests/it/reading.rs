@@ -133,3 +133,9 @@ outputs: {all: '{{ a.text }} {{ b.text }} {{ c.text }}'}";
     project.write("w.yaml", "nodes: {a: {workflow: {name: sun}}}");
     project.wf(&["validate", "w.yaml"]).says("did you mean `sum`?");
 }
+
+#[test]
+fn a_name_in_advice_cannot_steer_the_terminal() {
+    let shown = compile(r#"nodes: {a: {text: x}, "\e[2Jb": {text: y}}"#).render_diagnostics(false);
+    assert!(shown.contains("add `next: ␛[2Jb`") && !shown.contains('\x1b'), "{shown:?}");
+}
