@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::{Entry, Shape, Tree};
@@ -84,22 +84,22 @@ impl<'a> Reader<'a> {
             let message = format!("this file has more than the limit of {MAX_VALUES} keys and values");
             return Err(Diagnostic::error(span, message, "keep data in a table, for `wf batch`").into());
         }
+        if let Some(tag) = event.tag().filter(|tag| tag.handle() == "!") {
+            let message = format!("YAML reads `!{}` as a tag, and wf has none", tag.suffix());
+            let start = self.text.get(..span.range().start).and_then(|before| before.rfind('!')).unwrap_or(0);
+            let help = "put quotes around text that starts with `!`";
+            self.diagnostics.push(Diagnostic::error(span.at(start..span.range().end), message, help));
+        }
         let (tree, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
-                if let Some(tag) = tag.as_ref().filter(|tag| tag.handle() == "!") {
-                    let message = format!("YAML reads `!{}` as a tag, and wf has none", tag.suffix());
-                    let start = self.text.get(..span.range().start).and_then(|before| before.rfind('!')).unwrap_or(0);
-                    self.diagnostics.push(Diagnostic::error(
-                        span.at(start..span.range().end),
-                        message,
-                        "put quotes around text that starts with `!`",
-                    ));
-                }
                 if is_plain && !value.is_empty() {
                     self.check_comment_after(span, 1, value.contains(' '));
                 }
-                let is_text = !is_plain || tag.is_some_and(|tag| tag.suffix() == "str");
+                let is_text = match tag.as_deref().and_then(Tag::core_suffix) {
+                    Some(named) => named == "str",
+                    None => !is_plain,
+                };
                 (Tree::of(span, if is_text { Value::from(&*value) } else { plain(&value) }), anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } => (self.list(span, depth)?, anchor_id),
@@ -209,13 +209,14 @@ impl<'a> Reader<'a> {
         }
         let mut seen: HashMap<Text, Span> = HashMap::with_capacity(entries.len());
         entries.retain(|entry| {
-            let first = *seen.entry(entry.key.clone()).or_insert(entry.key_span);
-            if first != entry.key_span {
-                let message = format!("duplicate key `{}`", entry.key);
-                let fault = Diagnostic::error(entry.key_span, message, "rename or remove one of them");
-                self.diagnostics.push(fault.also(first, "first written here"));
-            }
-            first == entry.key_span
+            let Some(&first) = seen.get(&entry.key) else {
+                seen.insert(entry.key.clone(), entry.key_span);
+                return true;
+            };
+            let message = format!("duplicate key `{}`", entry.key);
+            let fault = Diagnostic::error(entry.key_span, message, "rename or remove one of them");
+            self.diagnostics.push(fault.also(first, "first written here"));
+            false
         });
     }
 
@@ -250,9 +251,11 @@ impl<'a> Reader<'a> {
             "indent with spaces: YAML does not allow tabs"
         } else if indentation.contains(is_odd_space) || [line, line_above].into_iter().any(has_odd_space_after_key) {
             ODD_SPACE
+        } else if matches!(error.kind(), ErrorKind::UnexpectedCharacter { character } if character.is_control()) {
+            "remove this character, which does not show; or write it inside double quotes as an escape, such as `\\u007f`"
         } else if line.starts_with("```") {
             "remove the lines of ``` that Markdown puts around code"
-        } else if error.info().contains("anchor") || error.info().contains("alias") {
+        } else if matches!(error.kind(), ErrorKind::UnknownAnchor | ErrorKind::MissingAnchorOrAliasName) {
             "`*name` stands for a value marked `&name` above it; put quotes around text that starts with `*` or `&`"
         } else if value.starts_with(['@', '`', '%']) {
             "put quotes around text that starts with this sign"

@@ -139,3 +139,21 @@ fn a_name_in_advice_cannot_steer_the_terminal() {
     let shown = compile(r#"nodes: {a: {text: x}, "\e[2Jb": {text: y}}"#).render_diagnostics(false);
     assert!(shown.contains("add `next: ␛[2Jb`") && !shown.contains('\x1b'), "{shown:?}");
 }
+
+#[test]
+fn a_tag_is_obeyed_or_refused_and_never_passed_over() {
+    let tagged = r#"nodes: {a: {set: {all: [!!int "3", !!bool 'true', !!str 4, !<tag:yaml.org,2002:str> 5]}}}"#;
+    assert_eq!(output("w.yaml", tagged), json!({"all": [3, true, "4", "5"]}));
+    for value in ["!include [a.yaml]", "!env {name: A}"] {
+        let shown = compile(&format!("nodes: {{a: {{set: {{x: {value}}}}}}}")).render_diagnostics(false);
+        assert!(shown.contains("as a tag, and wf has none"), "{shown}");
+    }
+}
+
+#[test]
+fn a_key_repeated_by_an_alias_and_a_character_that_does_not_show_are_named() {
+    for (fields, wanted) in [("&k a: 1, *k : 2", "duplicate key `a`"), ("a: \"x\u{7f}\"", "remove this character")] {
+        let shown = compile(&format!("nodes: {{a: {{set: {{{fields}}}}}}}")).render_diagnostics(false);
+        assert!(shown.contains(wanted), "{shown}");
+    }
+}
