@@ -6,6 +6,9 @@ use crate::object;
 use crate::types::{Fields, Type};
 use crate::value::{Text, Value, shorten};
 
+/// The keywords by which an object may have fields that its `properties` do not name.
+const ADD_FIELDS: [&str; 6] = ["patternProperties", "allOf", "$ref", "then", "else", "dependentSchemas"];
+
 pub fn of_type(source: &Type) -> Value {
     match source {
         Type::Any => object! {},
@@ -51,6 +54,8 @@ pub fn to_type(schema: &Value) -> Type {
         Some("integer") => Type::Int,
         Some("number") => Type::Number,
         Some("boolean") => Type::Bool,
+        // Beside `prefixItems`, `items` speaks only of the rest.
+        Some("array") if schema.get("prefixItems").is_some() => Type::list(Type::Any),
         Some("array") => Type::list(to_type(schema.field("items"))),
         Some("object") => {
             let required = schema.field("required").items();
@@ -61,7 +66,8 @@ pub fn to_type(schema: &Value) -> Type {
             let properties = schema.field("properties").fields();
             let open = properties.is_empty()
                 || schema.get("additionalProperties").is_some_and(|more| more.as_bool() != Some(false))
-                || schema.get("patternProperties").or(schema.get("allOf")).is_some();
+                || ADD_FIELDS.iter().any(|keyword| schema.get(keyword).is_some())
+                || required.iter().any(|name| schema.field("properties").get(&name.to_text()).is_none());
             Type::Object(Arc::new(Fields { known: properties.iter().map(field).collect(), open }))
         }
         _ => Type::Any,

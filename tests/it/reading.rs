@@ -157,3 +157,19 @@ fn a_key_repeated_by_an_alias_and_a_character_that_does_not_show_are_named() {
         assert!(shown.contains(wanted), "{shown}");
     }
 }
+
+#[test]
+fn a_valid_json_schema_is_taken_with_all_that_it_allows() {
+    let b = "type: object, properties: {b: {type: integer}}";
+    for (schema, read) in [
+        ("{type: object, minProperties: 1, maxProperties: 3, propertyNames: {maxLength: 3}}".to_owned(), ".a"),
+        ("{type: number, multipleOf: 5}".to_owned(), " + 1"),
+        (format!("{{{b}, required: [a]}}"), ".a"),
+        (format!("{{{b}, $ref: '#/$defs/more', $defs: {{more: {{properties: {{a: {{}}}}}}}}}}"), ".a"),
+        ("{type: array, prefixItems: [{type: object}], items: {type: integer}}".to_owned(), "[0].a"),
+    ] {
+        let file =
+            format!("nodes:\n  a: {{llm: {{prompt: x, schema: {schema}}}}}\noutputs: {{it: '{{{{ a.data{read} }}}}'}}");
+        assert_eq!(compile(&file).render_diagnostics(false), "");
+    }
+}

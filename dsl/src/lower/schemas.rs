@@ -11,7 +11,7 @@ use crate::value::Value;
 
 /// A mapping with one of these may be a JSON Schema.
 const STRUCTURAL: [&str; 8] = ["type", "properties", "enum", "anyOf", "oneOf", "allOf", "$ref", "$schema"];
-const OTHER_KEYWORDS: [&str; 22] = [
+const OTHER_KEYWORDS: [&str; 23] = [
     "$defs",
     "$id",
     "additionalProperties",
@@ -30,11 +30,17 @@ const OTHER_KEYWORDS: [&str; 22] = [
     "minItems",
     "minLength",
     "minimum",
+    "multipleOf",
     "pattern",
     "required",
     "title",
     "uniqueItems",
 ];
+/// The other keywords. They are no slips, but do not make a mapping a schema, as fields have such names too.
+const RARE_KEYWORDS: &str = "$anchor $comment $dynamicAnchor $dynamicRef additionalItems contains contentEncoding \
+    contentMediaType contentSchema dependencies dependentRequired dependentSchemas deprecated else if maxContains \
+    maxProperties minContains minProperties not patternProperties prefixItems propertyNames readOnly then \
+    unevaluatedItems unevaluatedProperties writeOnly";
 
 impl Lowering<'_, '_> {
     /// A type in the grammar's spelling. YAML reads `{score: int}` without quotes as a mapping, and that does too.
@@ -67,7 +73,8 @@ impl Lowering<'_, '_> {
             return Binding { span: tree.span, bound: Bound::Describing(schema::of_type(&described), described) };
         }
         // JSON Schema ignores a keyword that it does not know, and so a slip would check nothing.
-        for entry in tree.entries().iter().filter(|entry| !is_keyword(&entry.key)) {
+        let is_known = |key: &str| is_keyword(key) || RARE_KEYWORDS.split(' ').any(|keyword| keyword == key);
+        for entry in tree.entries().iter().filter(|entry| !is_known(&entry.key)) {
             if let Some(near) = nearest(&entry.key, keywords()) {
                 self.error(
                     entry.key_span,
