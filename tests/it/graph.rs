@@ -57,6 +57,21 @@ fn mermaid_keeps_awkward_names_as_text() {
 }
 
 #[test]
+fn mermaid_finds_no_list_link_or_emphasis_in_a_label() {
+    for (id, drawn) in [
+        ("1. Plan", "1#46; Plan"),
+        ("- a", "#45; a"),
+        ("https://www.a.example", "https#58;//www#46;a.example"),
+        ("__init__ a[0](b)", "#95;#95;init__ a[0]#40;b)"),
+        ("1.5 a__b.c (d) - e", "1.5 a__b.c (d) - e"),
+    ] {
+        let project = Project::of(&json!({"nodes": {"a": {"id": id}}}).to_string());
+        let picture = project.wf(&["graph", "w.yaml", "--format", "mermaid"]).exits(0).stdout;
+        assert!(picture.contains(&format!("\"{drawn}\"")), "{picture}");
+    }
+}
+
+#[test]
 #[ignore = "needs graphviz"]
 fn graphviz_draws_awkward_names_and_guards_as_they_are_written() {
     let project = awkward();

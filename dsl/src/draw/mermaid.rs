@@ -39,10 +39,23 @@ fn write_picture(out: &mut String, picture: &Picture, indent: &str) {
 
 /// A label is HTML and Markdown to Mermaid, so all that either could read becomes an entity.
 fn escaped(text: &str) -> String {
-    let escape = |letter: char| match letter {
-        '"' | '#' | '&' | '<' | '>' | '`' | '|' | '*' | '%' | '\\' | '$' => format!("#{};", u32::from(letter)),
-        _ if letter.is_control() => " ".to_owned(),
-        _ => letter.to_string(),
+    let escape = |(at, letter): (usize, char)| {
+        let (before, after) = (&text[..at], &text[at + letter.len_utf8()..]);
+        let ends_word = after.is_empty() || after.starts_with(' ');
+        let is_markup = match letter {
+            '"' | '#' | '&' | '<' | '>' | '`' | '|' | '*' | '%' | '\\' | '$' | '~' | '@' => true,
+            // These are common in names and guards, so they stay unless they would make emphasis, a list or a link.
+            '_' => !before.trim_end_matches('_').ends_with(char::is_alphanumeric),
+            '-' | '+' => before.trim().is_empty() && (ends_word || after.starts_with('-')),
+            '.' | ')' => before.ends_with("www") || ends_word && before.trim_start().parse::<u32>().is_ok(),
+            ':' | '(' => before.ends_with(']') || after.starts_with("//"),
+            _ => false,
+        };
+        match letter {
+            _ if is_markup => format!("#{};", u32::from(letter)),
+            _ if letter.is_control() => " ".to_owned(),
+            _ => letter.to_string(),
+        }
     };
-    text.chars().map(escape).collect()
+    text.char_indices().map(escape).collect()
 }
