@@ -102,6 +102,7 @@ fn a_filter_takes_by_position_what_jinjas_does() {
         ("{{ 'one two three four five' | truncate(10) }}", r#""one...""#),
         ("{{ 'one two three' | truncate(6, true, '!', 0) }}", r#""one t!""#),
         ("{{ $list | sort(true) }}", "[3,2,1]"),
+        ("{{ [{'n': [1]}, {'n': [2]}] | join('-', 'n.0') }} {{ $list | join(d='+') }}", r#""1-2 3+1+2""#),
         ("{{ {'a': 2, 'b': 1} | dictsort(false, 'value') }}", r#"[["b",1],["a",2]]"#),
         ("{{ ['a', 'A'] | unique(true) }}", r#"["a","A"]"#),
         ("{{ [{'n': 2}, {'n': 1}] | min(false, 'n') }}", r#"{"n":1}"#),

@@ -195,13 +195,16 @@ fn refusal(why: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, why.to_string())
 }
 
-fn join(items: &Jinja, separator: Option<&str>, named: Kwargs) -> Result<String, Error> {
-    let attribute: Option<&str> = named.get("attribute")?;
+fn join(items: &Jinja, separator: Option<&str>, attribute: Option<&str>, named: Kwargs) -> Result<String, Error> {
+    let (separator, attribute) = (separator.or(named.get("d")?), attribute.or(named.get("attribute")?));
     named.assert_all_used()?;
     let mut joined = String::new();
     for (at, item) in items.try_iter()?.enumerate() {
-        let item =
-            attribute.iter().flat_map(|path| path.split('.')).try_fold(item, |item, name| item.get_attr(name))?;
+        let step = |item: Jinja, name: &str| match name.parse() {
+            Ok(position) if item.kind() == ValueKind::Seq => item.get_item_by_index(position),
+            _ => item.get_attr(name),
+        };
+        let item = attribute.iter().flat_map(|path| path.split('.')).try_fold(item, step)?;
         joined += separator.filter(|_| at > 0).unwrap_or_default();
         joined += &present(&item)?.to_text();
         if joined.len() > Value::MAX_WEIGHT {
