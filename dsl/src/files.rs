@@ -175,11 +175,6 @@ pub fn real_place(root: &Path, path: &Path) -> Option<PathBuf> {
     (real.starts_with(root) && (real.is_file() || real.is_dir())).then_some(real)
 }
 
-/// Whether the name of `path` ends in one of [`EXTENSIONS`], in lower case.
-pub(crate) fn has_workflow_extension(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
-}
-
 /// Whether a search for workflows should look at a file of this name.
 pub fn is_named_as_workflow(path: &Path) -> bool {
     path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))

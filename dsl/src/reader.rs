@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use crate::catalogue::Catalogue;
 use crate::diagnostic::Diagnostic;
-use crate::document::Tree;
+use crate::document::{Entry, Tree};
 use crate::files::Files;
 use crate::source::{Sources, Span};
-use crate::suggest::nearest;
+use crate::suggest::{nearest, suggest};
 use crate::value::Text;
 use crate::yaml;
 
@@ -45,6 +45,13 @@ impl<'a> Reader<'a> {
 
     pub(crate) fn warn(&mut self, span: Span, message: impl Into<String>, help: impl Into<String>) {
         self.diagnostics.push(Diagnostic::warning(span, message, help));
+    }
+
+    /// For the formats that ignore a key which they do not know.
+    pub(crate) fn warn_of_unknown_keys(&mut self, tree: &Tree, place: &str, known: &[&str]) {
+        for Entry { key, key_span, .. } in tree.entries().iter().filter(|entry| !known.contains(&&*entry.key)) {
+            self.warn(*key_span, format!("unknown key `{key}` in {place} is ignored"), suggest(key, "keys", known));
+        }
     }
 
     /// Reports a path that may not be named.

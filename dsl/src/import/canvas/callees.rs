@@ -13,7 +13,7 @@ use super::steps::object_type;
 use super::written::{self, Loose as _};
 use crate::diagnostic::Diagnostic;
 use crate::document::Tree;
-use crate::files::{beside, has_workflow_extension};
+use crate::files::{beside, is_named_as_workflow};
 use crate::import::mapping::Mapping;
 use crate::object;
 use crate::reader::Reader;
@@ -122,7 +122,7 @@ impl Translator<'_, '_, '_> {
     fn callee(&mut self, node: &Node, id: &Tree) -> Option<Callee> {
         let (wanted, reader) = (id.text(), &*self.reader);
         let mut paths = reader.files.list(self.path.parent().unwrap_or(self.path));
-        paths.retain(|path| has_workflow_extension(path));
+        paths.retain(|path| is_named_as_workflow(path));
         let by_stem: Vec<_> =
             paths.iter().filter(|path| path.file_stem().is_some_and(|stem| *stem == *wanted)).collect();
         let found = by_stem.iter().find_map(|path| Callee::at(path, reader)).or_else(|| {

@@ -54,7 +54,7 @@ impl<'r> Importer<'r, '_> {
     /// After a fault it goes on with what it has, so that the workers' faults are found too.
     fn document(&mut self) -> Tree {
         let (file, span) = (self.file, self.file.span);
-        self.warn_of_unknown_keys(file, "an agent", &KEYS);
+        self.reader.warn_of_unknown_keys(file, "an agent", &KEYS);
         let [name, description, workflow] = ["name", "description", "workflow"].map(|key| self.required(key));
         let mut document = Mapping::new(span);
         document.set("name", name.clone());
@@ -92,16 +92,6 @@ impl<'r> Importer<'r, '_> {
         document.put("nodes", Tree::map(span, [Entry::new(&*node_name, node.tree())]));
         document.set("outputs", object! {"output": format!("{{{{ {node_name}.text }}}}")});
         document.tree()
-    }
-
-    fn warn_of_unknown_keys(&mut self, tree: &Tree, place: &str, known: &[&str]) {
-        for Entry { key, key_span, .. } in tree.entries().iter().filter(|entry| !known.contains(&&*entry.key)) {
-            self.reader.warn(
-                *key_span,
-                format!("unknown key `{key}` in {place} is ignored"),
-                suggest(key, "keys", known),
-            );
-        }
     }
 
     /// The text of a key, unless it is blank.
@@ -173,7 +163,7 @@ impl<'r> Importer<'r, '_> {
                 "write `execution_env: {type: local}`",
             );
         }
-        self.warn_of_unknown_keys(written, "`execution_env`", &["type", "image", "workdir"]);
+        self.reader.warn_of_unknown_keys(written, "`execution_env`", &["type", "image", "workdir"]);
         if self.choice(written, "type", &["local", "docker"])? == "local" {
             return None;
         }

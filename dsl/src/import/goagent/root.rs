@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::files::{Files, beside};
+use crate::files::{Files, beside, under};
 
 const SETTINGS: [&str; 3] = ["llm.yaml", "llm.example.yaml", "system.yaml"];
 
@@ -27,7 +27,7 @@ impl Root {
 
     /// A path that is written from the root, as it is from the file's folder.
     pub(super) fn seen_from_file(&self, written: &str) -> String {
-        let target = beside(&self.root.join("file"), written);
+        let target = under(&self.root, written);
         let common = self.folder.components().zip(target.components()).take_while(|(one, other)| one == other).count();
         let up = self.folder.components().skip(common).map(|_| Component::ParentDir);
         let path: PathBuf = up.chain(target.components().skip(common)).collect();

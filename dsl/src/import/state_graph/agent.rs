@@ -86,11 +86,11 @@ impl Importer<'_, '_> {
 
     fn read_agent(&mut self, config: &Config) -> Agent {
         let (file, nothing) = (&config.tree, Tree::default());
-        self.warn_of_unknown_keys(file, "an agent", &KEYS);
+        self.reader.warn_of_unknown_keys(file, "an agent", &KEYS);
         self.check_agent_type(file);
         let hooks = self.hooks(file);
         let prompt = self.mapping(file, "prompt", "system: …").unwrap_or(&nothing);
-        self.warn_of_unknown_keys(prompt, "`prompt`", &["system", "query"]);
+        self.reader.warn_of_unknown_keys(prompt, "`prompt`", &["system", "query"]);
         let [system, query] = ["system", "query"].map(|key| self.scalar(prompt, key).map(|text| hooks.prompt(text)));
         let llm = self.mapping(file, "llm", "service: openai, model: …").filter(|llm| !llm.entries().is_empty());
         let tools = self.tools(config);
@@ -152,7 +152,7 @@ impl Importer<'_, '_> {
             match named.as_str() {
                 Some("statememory") => {
                     let known = [&["name", "user_id"][..], &SETTINGS.map(|(theirs, _)| theirs)].concat();
-                    self.warn_of_unknown_keys(memory, "`statememory`", &known);
+                    self.reader.warn_of_unknown_keys(memory, "`statememory`", &known);
                     let mut condense = Mapping::new(memory.span);
                     condense.set("at", DEFAULT_CONDENSE_AT);
                     SETTINGS.iter().for_each(|(theirs, ours)| condense.put(ours, self.whole(memory, theirs, 0, 0)));

@@ -39,7 +39,11 @@ impl Importer<'_, '_> {
             owner.is_some_and(|owner| SERVICES.contains(&owner))
         };
         let others = Tree::map(llm.span, llm.entries().iter().filter(|entry| !is_of_a_service(entry)).cloned());
-        self.warn_of_unknown_keys(&others, "`llm`", &["service", "model", &url_key, &key_key, "max_continue_runs"]);
+        self.reader.warn_of_unknown_keys(
+            &others,
+            "`llm`",
+            &["service", "model", &url_key, &key_key, "max_continue_runs"],
+        );
 
         let mut settings = Mapping::new(place);
         settings.put("model", id.clone());

@@ -34,9 +34,9 @@ impl Importer<'_, '_> {
     fn rag_options(&mut self, file: &Tree, tool: &mut Mapping, span: Span) {
         let nothing = Tree::default();
         let rag = self.mapping(file, "rag", "documents_dirs: {path_list: [docs]}").unwrap_or(&nothing);
-        self.warn_of_unknown_keys(rag, "`rag`", &[&OTHER_KEYS[..], &COUNTS.map(|(key, _)| key)].concat());
+        self.reader.warn_of_unknown_keys(rag, "`rag`", &[&OTHER_KEYS[..], &COUNTS.map(|(key, _)| key)].concat());
         let folders = self.mapping(rag, "documents_dirs", "path_list: [docs]").unwrap_or(&nothing);
-        self.warn_of_unknown_keys(folders, "`documents_dirs`", &["path_list"]);
+        self.reader.warn_of_unknown_keys(folders, "`documents_dirs`", &["path_list"]);
         tool.put("folders", self.texts(folders, "path_list"));
         tool.put("endings", Tree::list(span, DEFAULT_ENDINGS.map(|ending| Tree::of(span, ending))));
         tool.put("endings", self.texts(rag, "required_exts"));

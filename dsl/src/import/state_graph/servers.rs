@@ -20,7 +20,7 @@ pub(super) fn is_one(family: &Tree) -> bool {
 impl Importer<'_, '_> {
     /// The entry of the agent's `tools` that offers the server's.
     pub(super) fn server(&mut self, config: &Config, Entry { key, key_span, value: family }: &Entry) -> Option<Tree> {
-        self.warn_of_unknown_keys(family, &format!("`{key}`"), &KEYS);
+        self.reader.warn_of_unknown_keys(family, &format!("`{key}`"), &KEYS);
         let transport = family.get("transport").or(family.get("type")).and_then(Tree::as_str).unwrap_or_default();
         if family.get("command").is_none() && ["sse", "websocket"].contains(&&*transport.to_lowercase()) {
             let help = "the agent runs without its tools; give the server's URL for streamable HTTP, and no `type`";

@@ -78,13 +78,13 @@ impl Importer<'_, '_> {
     }
 
     fn state(&mut self, path: &Path, Entry { key: name, key_span, value: tree }: &Entry) -> State {
-        self.warn_of_unknown_keys(tree, &format!("the state `{name}`"), &STATE_KEYS);
+        self.reader.warn_of_unknown_keys(tree, &format!("the state `{name}`"), &STATE_KEYS);
         let faults_from = self.reader.diagnostics.len();
         let mut is_python = false;
         if let Some(agent) = tree.get("agent") {
-            self.warn_of_unknown_keys(agent, "`agent`", &["name", "kwargs"]);
+            self.reader.warn_of_unknown_keys(agent, "`agent`", &["name", "kwargs"]);
             if let Some(arguments) = agent.get("kwargs") {
-                self.warn_of_unknown_keys(arguments, "`kwargs`", &["tag", "code_file"]);
+                self.reader.warn_of_unknown_keys(arguments, "`kwargs`", &["tag", "code_file"]);
                 self.refuse_code_file(arguments);
                 is_python =
                     arguments.get("code_file").and_then(Tree::as_str).is_some_and(|file| !file.trim().is_empty());

@@ -81,7 +81,7 @@ impl Importer<'_, '_> {
             let Some(functions) = self.family(entry) else { continue };
             self.mapping(families, &entry.key, "mcp: false");
             if &*entry.key == TRANSITION_TOOL {
-                self.warn_of_unknown_keys(&entry.value, "`state_transition`", &FAMILY_KEYS);
+                self.reader.warn_of_unknown_keys(&entry.value, "`state_transition`", &FAMILY_KEYS);
                 tools.transition = Some((entry.key_span, self.selection(&entry.value)));
                 continue;
             }
@@ -140,7 +140,7 @@ impl Importer<'_, '_> {
             "docker_shell" => &DOCKER_KEYS,
             _ => &[],
         };
-        self.warn_of_unknown_keys(settings, &format!("`{key}`"), &[&FAMILY_KEYS, own_keys].concat());
+        self.reader.warn_of_unknown_keys(settings, &format!("`{key}`"), &[&FAMILY_KEYS, own_keys].concat());
         let named = [self.names(settings, "include"), self.names(settings, "exclude")].concat();
         for (name, tree) in named.iter().filter(|(name, _)| !functions.contains(&&**name)) {
             self.reader.warn(

@@ -5,7 +5,6 @@ use crate::document::{Entry, Shape, Tree};
 use crate::import::literal::literal;
 use crate::import::sweep::marked;
 use crate::keys::{has_a_key_word, is_key_under};
-use crate::suggest::suggest;
 use crate::value::{Text, Value};
 
 /// The name in a value that is exactly `<NAME>`.
@@ -48,16 +47,6 @@ fn whole(tree: &Tree) -> Option<i64> {
 impl Importer<'_, '_> {
     pub(super) fn misfit(&mut self, tree: &Tree, key: &str, wanted: &str, help: impl Into<String>) {
         self.reader.error(tree.span, format!("`{key}` must be {wanted}, but it is {}", tree.describe()), help);
-    }
-
-    pub(super) fn warn_of_unknown_keys(&mut self, tree: &Tree, place: &str, known: &[&str]) {
-        for Entry { key, key_span, .. } in tree.entries().iter().filter(|entry| !known.contains(&&*entry.key)) {
-            self.reader.warn(
-                *key_span,
-                format!("unknown key `{key}` in {place} is ignored"),
-                suggest(key, "keys", known),
-            );
-        }
     }
 
     /// The mapping under `key`, of which `example` shows an entry.
