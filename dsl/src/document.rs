@@ -99,6 +99,11 @@ impl Tree {
         self.entry(key).map(|entry| &entry.value).filter(|value| !value.is_null())
     }
 
+    /// This mapping; or else one that has this under `key`, for which it is short.
+    pub(crate) fn in_full(&self, key: &str) -> Tree {
+        if self.is_map() { self.clone() } else { Tree::map(self.span, [Entry::new(key, self.clone())]) }
+    }
+
     pub fn to_value(&self) -> Value {
         match &self.shape {
             Shape::Scalar(value) => value.clone(),

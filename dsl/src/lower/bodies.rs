@@ -51,8 +51,7 @@ impl Lowering<'_, '_> {
 
     /// A batch whose body is the one node. The node's name stays the batch's, so the body brings no names.
     pub(super) fn each(&mut self, entry: &Entry, kind: Option<&Entry>, each: &Tree) -> Node {
-        let shorthand = Tree::map(each.span, [Entry::new("over", each.clone())]);
-        let tree = if each.is_map() { each } else { &shorthand };
+        let tree = &each.in_full("over");
         self.reject_unknown_keys(tree, "`each`", BATCH_KEYS.into_iter().chain(["as"]));
         let over = self.over(tree);
         let body = self.body(tree, false, over.is_trusted());

@@ -193,7 +193,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn keys(&mut self, tree: &Tree, name: &str, keys: &Keys) -> Binding {
         if let Some(key) = keys.shorthand.filter(|_| !tree.is_map() && !tree.is_null()) {
-            return self.keys(&Tree::map(tree.span, [Entry::new(key, tree.clone())]), name, keys);
+            return self.keys(&tree.in_full(key), name, keys);
         }
         if let Some(key) = keys.shorthand.filter(|key| tree.is_null() && keys.needs(key)) {
             self.error(tree.span, format!("`{name}` has nothing after it"), format!("write its {key} after the `:`"));

@@ -180,6 +180,13 @@ fn one_or_many(schema: Value, item: Value) -> Value {
     schema.with("items", item).with("allOf", vec![alone])
 }
 
+/// Another workflow, and what it is given.
+fn callee(with: Form) -> Form {
+    let named =
+        Keys::default().optional("file", Form::Literal(Type::String)).optional("name", Form::Literal(Type::String));
+    named.optional("with", with).exactly_one(&["file", "name"]).shorthand("file").into()
+}
+
 impl Writer {
     fn form(&self, form: &Form) -> Value {
         let scalar = ["string", "number", "boolean"];
@@ -291,13 +298,7 @@ impl Writer {
                 .optional("backoff", Form::Duration)
                 .shorthand("times")
                 .into(),
-            "workflow" => Keys::default()
-                .optional("file", text.clone())
-                .optional("name", text)
-                .optional("with", Form::Value(Type::mapping()))
-                .exactly_one(&["file", "name"])
-                .shorthand("file")
-                .into(),
+            "workflow" => callee(Form::Value(Type::mapping())),
             "schedule" => Keys::default()
                 .required("cron", text.clone())
                 .optional("tz", text)
@@ -315,13 +316,7 @@ impl Writer {
                 .optional("input", Form::Mapping(any.into()))
                 .shorthand("secret")
                 .into(),
-            "on_failure" => Keys::default()
-                .optional("file", text.clone())
-                .optional("name", text)
-                .optional("with", Form::Literal(Type::mapping()))
-                .exactly_one(&["file", "name"])
-                .shorthand("file")
-                .into(),
+            "on_failure" => callee(Form::Literal(Type::mapping())),
             "limits" => Keys::default()
                 .optional("visits", Form::Literal(Type::Int))
                 .optional("tokens", Form::Literal(Type::Int))

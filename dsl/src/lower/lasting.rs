@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use super::triggers::in_full;
 use super::{Frame, Lowering};
 use crate::document::{Entry, Tree};
 use crate::expr::Binding;
-use crate::files::{beside, is_named_as_workflow};
+use crate::files::is_named_as_workflow;
 use crate::flow::Flow;
 use crate::object;
 use crate::plan::{Action, Graph, Node};
@@ -42,7 +41,7 @@ impl Lowering<'_, '_> {
     /// Once all workflows are lowered, their inputs are known: see [`Lowering::check_handler`].
     pub(super) fn on_failure(&mut self, tree: &Tree, nodes: &Tree) -> Option<Handler> {
         let is_file = tree.as_str().is_some_and(|named| named.contains('/') || is_named_as_workflow(Path::new(named)));
-        let tree = &in_full(tree, if is_file { "file" } else { "name" });
+        let tree = &tree.in_full(if is_file { "file" } else { "name" });
         self.reject_unknown_keys(tree, "`on_failure`", ["file", "name", "with"].into_iter());
         if let Some(namesake) = nodes.entry(Handler::NODE) {
             self.error(
@@ -57,19 +56,15 @@ impl Lowering<'_, '_> {
                 "the handler can read `env` and `secret` itself, and is given `error`, `run`, `workflow` and `input`";
             self.error(written.span, "the `with` of `on_failure` is never a template", help);
         }
-        let Entry { key, value: named, .. } = self.one_of(tree, "on_failure", &["file", "name"], true)?;
-        let workflow = match (&**key, self.plain_text(tree, key)?) {
-            ("file", file) => self.workflow_at(&beside(self.path(), &*file), named.span),
-            (_, name) => self.workflow_named(&name, named.span),
-        }?;
+        let (workflow, span) = self.callee(tree, "on_failure")?;
         if workflow == self.current.workflow {
-            self.error(named.span, "`on_failure` names this very workflow", "name another, which tells someone");
+            self.error(span, "`on_failure` names this very workflow", "name another, which tells someone");
             return None;
         }
         self.frames.push(Frame::default());
-        let action = Action::Call { workflow, with: self.value(&Tree::of(named.span, "{{ previous }}")) };
+        let action = Action::Call { workflow, with: self.value(&Tree::of(span, "{{ previous }}")) };
         self.frames.pop();
-        let nodes = vec![Node { name: Handler::NODE.into(), span: named.span, action, ..Node::default() }];
+        let nodes = vec![Node { name: Handler::NODE.into(), span, action, ..Node::default() }];
         self.plan.graphs.push(Graph { flow: Flow::new(&nodes, 0), nodes, ..Graph::default() });
         Some(Handler { graph: self.plan.graphs.len() - 1, workflow, with })
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Lowering;
-use crate::document::Tree;
+use crate::document::{Entry, Tree};
 use crate::files::{WORKFLOW_FOLDERS, beside, is_named_as_workflow, searched, stem, under};
 use crate::import;
 use crate::plan::Workflow;
@@ -38,6 +38,16 @@ impl Lowering<'_, '_> {
         });
         self.workflows_by_path.insert(path, position);
         position
+    }
+
+    /// The workflow that the `file` or the `name` of `tree` stands for, and the place of that. `tree` stands under `key`.
+    pub(super) fn callee(&mut self, tree: &Tree, key: &str) -> Option<(usize, Span)> {
+        let Entry { key, value: named, .. } = self.one_of(tree, key, &["file", "name"], true)?;
+        let workflow = match (&**key, self.plain_text(tree, key)?) {
+            ("file", file) => self.workflow_at(&beside(self.path(), &*file), named.span),
+            (_, name) => self.workflow_named(&name, named.span),
+        };
+        Some((workflow?, named.span))
     }
 
     /// The built-in tool `name`, if it is a workflow.

@@ -78,7 +78,7 @@ impl Lowering<'_, '_> {
     }
 
     fn model_settings(&mut self, tree: &Tree, name: &str) -> Binding {
-        if let Some(timeout) = tree.get("timeout").filter(|timeout| !timeout.is_null()) {
+        if let Some(timeout) = tree.get("timeout") {
             self.millis(timeout);
         }
         for key in ["context_window", "attempts", "requests_per_minute", "tokens_per_minute"] {
@@ -94,7 +94,7 @@ impl Lowering<'_, '_> {
         }
         tree.get("api_key").into_iter().for_each(|key| self.reader.check_key_file(key));
         let settings = self.keys(tree, name, &settings_keys());
-        let Some(fallback) = tree.get("fallback").filter(|fallback| !fallback.is_null()) else { return settings };
+        let Some(fallback) = tree.get("fallback") else { return settings };
         let mut fields: Vec<(Text, Binding)> = match (settings.as_constant(), &settings.bound) {
             (Some(fixed), _) => {
                 fixed.fields().iter().map(|(key, value)| (key.clone(), Binding::constant(tree.span, value))).collect()

@@ -5,7 +5,6 @@ use crate::check::Position;
 use crate::document::{Entry, Tree};
 use crate::duration;
 use crate::expr::Binding;
-use crate::files::beside;
 use crate::object;
 use crate::plan::{Action, Assignment, Merge, Node, Recovery, Retry};
 use crate::suggest::listed;
@@ -165,19 +164,13 @@ impl Lowering<'_, '_> {
     }
 
     fn call(&mut self, tree: &Tree) -> Action {
-        let shorthand = Tree::map(tree.span, [Entry::new("file", tree.clone())]);
-        let tree = if tree.as_str().is_some() { &shorthand } else { tree };
+        let shorthand = tree.as_str().map(|_| tree.in_full("file"));
+        let tree = shorthand.as_ref().unwrap_or(tree);
         self.reject_unknown_keys(tree, "`workflow`", ["file", "name", "with"].into_iter());
-        let workflow = match self.one_of(tree, "workflow", &["file", "name"], true) {
-            Some(Entry { key, value: named, .. }) if &**key == "file" => {
-                self.workflow_at(&beside(self.path(), named.to_value().to_string()), named.span)
-            }
-            Some(Entry { value: named, .. }) => self.workflow_named(&named.to_value().to_text(), named.span),
-            None => None,
-        };
+        let callee = self.callee(tree, "workflow");
         let with = tree.get("with").map_or_else(|| Binding::constant(tree.span, object! {}), |with| self.fields(with));
-        match workflow {
-            Some(workflow) => Action::Call { workflow, with },
+        match callee {
+            Some((workflow, _)) => Action::Call { workflow, with },
             None => Action::Route,
         }
     }

@@ -20,14 +20,9 @@ pub(super) const CATCH_UPS: [(&str, CatchUp); 3] =
 pub(super) const SCHEMES: [(&str, bool); 2] = [("github", false), ("standard", true)];
 const GITHUB_HEADER: &str = "x-hub-signature-256";
 
-/// `tree`, or if that is no mapping, one that has it under `key`.
-pub(super) fn in_full(tree: &Tree, key: &str) -> Tree {
-    if tree.is_map() { tree.clone() } else { Tree::map(tree.span, [Entry::new(key, tree.clone())]) }
-}
-
 impl Lowering<'_, '_> {
     pub(super) fn schedule(&mut self, tree: &Tree, inputs: &Inputs) -> Option<Schedule> {
-        let tree = &in_full(tree, "cron");
+        let tree = &tree.in_full("cron");
         self.reject_unknown_keys(tree, "`schedule`", SCHEDULE_KEYS.into_iter());
         let overlap = self.choice(tree, "overlap", OVERLAPS).unwrap_or_default();
         let catch_up = self.choice(tree, "catch_up", CATCH_UPS).unwrap_or_default();
@@ -45,7 +40,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn webhook(&mut self, tree: &Tree, inputs: &Inputs) -> Option<Webhook> {
-        let tree = &in_full(tree, "secret");
+        let tree = &tree.in_full("secret");
         self.reject_unknown_keys(tree, "`webhook`", WEBHOOK_KEYS.into_iter());
         let (input, condition) = self.reading_only(OF_A_DELIVERY, |lowering| {
             let input = tree.get("input").map(|_| lowering.given_inputs(tree, "a delivery", inputs, None));
