@@ -130,7 +130,7 @@ impl Outline {
                 label: node.label().clone(),
                 parent: parent.map(str::to_owned),
                 kind: kind.clone(),
-                each: node.action.name() == "each",
+                each: node.action.is_each(),
                 description: node.description.clone(),
                 position: written.field("position").clone(),
                 line: compiled.sources.get(node.span).map(|source| source.position(node.span.range().start).0),
@@ -214,7 +214,7 @@ fn path_at(plan: &Plan, positions: &[usize]) -> Option<String> {
         if !is_in_each {
             path = Some(path_of(path.as_deref(), node));
         }
-        (graph, is_in_each) = (node.action.body(), node.action.name() == "each");
+        (graph, is_in_each) = (node.action.body(), node.action.is_each());
     }
     path
 }

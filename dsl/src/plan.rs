@@ -177,6 +177,10 @@ impl Action {
         }
     }
 
+    pub fn is_each(&self) -> bool {
+        matches!(self, Action::Batch(batch) if batch.is_each)
+    }
+
     pub fn body(&self) -> Option<usize> {
         match self {
             Action::Loop(repeat) => Some(repeat.body),

@@ -6,7 +6,7 @@ use super::TYPES;
 use super::typing::Typing;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{
-    Applied, Arithmetic, Binding, Bound, Comparison, Condition, Conversion, Expr, Kind, Layout, Root, Way,
+    Applied, Arithmetic, Binding, Bound, Callee, Comparison, Condition, Conversion, Expr, Kind, Layout, Root, Way,
     result_of_filter,
 };
 use crate::source::Span;
@@ -48,7 +48,7 @@ impl Typing<'_, '_> {
                 if matches!(template.layout, Layout::Lone) { last } else { Type::String }
             }
             Bound::Converted(Conversion::Arguments(callee, wanted), with) => {
-                self.arguments(with, wanted, callee, "argument");
+                self.arguments(with, wanted, callee);
                 Type::Any
             }
             Bound::Converted(conversion, inner) => match (conversion, self.binding(inner)) {
@@ -63,8 +63,8 @@ impl Typing<'_, '_> {
         }
     }
 
-    /// Checks a call's `with` against what the callee takes. `noun` is what the callee calls one of those.
-    pub(super) fn arguments(&mut self, with: &mut Binding, wanted: &Type, callee: &str, noun: &str) {
+    /// Checks a call's `with` against what the callee takes.
+    pub(super) fn arguments(&mut self, with: &mut Binding, wanted: &Type, callee: &Callee) {
         let given = self.binding(with);
         let Some(wanted) = wanted.fields() else { return };
         let Some(given) = given.fields() else { return };
@@ -74,7 +74,11 @@ impl Typing<'_, '_> {
             }
             _ => with.span,
         };
-        let key = callee.strip_prefix("the kind ").map_or("with", |kind| kind.trim_matches('`'));
+        let (callee, noun, key) = match callee {
+            Callee::Tool(name) => (format!("the tool `{name}`"), "argument", "with"),
+            Callee::ScriptKind(name) => (format!("the kind `{name}`"), "argument", &**name),
+            Callee::Workflow(name) => (format!("the workflow `{name}`"), "input", "with"),
+        };
         let mut misspelt = Vec::new();
         for (name, given) in &given.known {
             match wanted.known.get(name) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{NO_ROUTE, coverage, drop_allowed};
 use crate::catalogue::Catalogue;
 use crate::diagnostic::Diagnostic;
-use crate::expr::{Condition, Place, Root};
+use crate::expr::{Callee, Condition, Place, Root};
 use crate::plan::{Action, Batch, Graph, Loop, Node, Plan, Repeat, Route};
 use crate::reader::Reader;
 use crate::source::Sources;
@@ -187,7 +187,7 @@ impl Typing<'_, '_> {
                         if input.is_required() { input.takes.clone() } else { input.takes.clone().optional() },
                     )
                 }));
-                self.arguments(with, &wanted, &format!("the workflow `{}`", callee.name), "input");
+                self.arguments(with, &wanted, &Callee::Workflow(callee.name.clone()));
                 self.gives[*workflow].clone()
             }
         }

@@ -155,8 +155,7 @@ fn shape(plan: &Plan, node: &Node, id: String, mark: Option<Option<(Mark, u64)>>
         Some(Some((Mark::Unfinished, _))) => YELLOW,
         Some(Some((Mark::Failed, _))) => RED,
     };
-    let body =
-        node.action.body().filter(|_| node.action.name() != "each").map(|body| Picture::of_graph(plan, body, trace));
+    let body = node.action.body().filter(|_| !node.action.is_each()).map(|body| Picture::of_graph(plan, body, trace));
     Shape {
         id,
         lines: [shorten(node.label(), 80), shorten(&detail, 80)].into_iter().filter(|line| !line.is_empty()).collect(),

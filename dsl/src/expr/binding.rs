@@ -34,11 +34,19 @@ pub(crate) enum Conversion {
     Text,
     /// The argument of this name must have this type.
     Typed(Text, Type),
-    /// The arguments of what this names, such as "the tool `add`", which takes these and no others.
-    Arguments(Text, Type),
+    /// The arguments of a callee that takes these and no others.
+    Arguments(Callee, Type),
     Millis,
     /// Of `[name, table]`: the table's entry of that name, or else the name.
     LookUp,
+}
+
+/// What a call's arguments are given to.
+#[derive(Debug, Clone)]
+pub(crate) enum Callee {
+    Tool(Text),
+    ScriptKind(Text),
+    Workflow(Text),
 }
 
 impl Binding {

@@ -11,7 +11,7 @@ mod tree;
 mod url;
 
 pub use binding::Binding;
-pub(crate) use binding::{Bound, Conversion};
+pub(crate) use binding::{Bound, Callee, Conversion};
 pub use eval::{EvalError, Scope};
 pub(crate) use jinja::{CALLBACK, Tags, known_names, result_of_filter};
 pub use template::Condition;

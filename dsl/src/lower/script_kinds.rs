@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::Lowering;
 use crate::catalogue::Form;
 use crate::document::{Entry, Tree};
-use crate::expr::{Binding, Conversion};
+use crate::expr::{Binding, Callee, Conversion};
 use crate::files::{Files, beside};
 use crate::inputs::Inputs;
 use crate::plan::{Action, Node};
@@ -80,7 +80,7 @@ impl Lowering<'_, '_> {
             (node.description, arguments, takes) =
                 (kind.description.clone(), kind.arguments.clone(), kind.takes.clone());
         }
-        let checked = Conversion::Arguments(format!("the kind `{name}`").into(), takes);
+        let checked = Conversion::Arguments(Callee::ScriptKind(name.clone()), takes);
         arguments.push(("with".into(), self.fields(&Tree::map(span, with)).converted(checked)));
         node.has_effects = true;
         Action::Kind { kind: code, name: "code", arguments: Binding::object(span, arguments) }

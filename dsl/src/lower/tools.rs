@@ -7,7 +7,7 @@ use super::Lowering;
 use super::plugins::Broken;
 use crate::catalogue::{Form, Keys, ToolSignature};
 use crate::document::{Entry, Shape, Tree};
-use crate::expr::{Binding, Bound, Conversion};
+use crate::expr::{Binding, Bound, Callee, Conversion};
 use crate::files::beside;
 use crate::schema;
 use crate::source::Span;
@@ -174,7 +174,7 @@ impl<'a> Lowering<'_, 'a> {
         };
         let with = self.fields(&with);
         let Some((supplier, takes)) = supplied else { return invalid };
-        let checked = Conversion::Arguments(format!("the tool `{name}`").into(), self.checked_arguments(name, takes));
+        let checked = Conversion::Arguments(Callee::Tool(name.into()), self.checked_arguments(name, takes));
         Binding::object(
             tree.span,
             vec![
