@@ -24,6 +24,16 @@ fn a_server_is_pooled_and_replaced_when_it_dies_or_hangs() {
 }
 
 #[test]
+fn a_server_that_writes_before_it_reads_on_is_given_many_large_files() {
+    let project = Project::new().file("server.py", include_str!("server.py")).file("a.bean", "a");
+    let ask = (SYMBOLS, json!({"path": "a.bean"}));
+    let write = ("shell", json!({"command": "for name in b c d; do yes chatter | head -50000 > $name.bean; done"}));
+    let top = json!({"tools": {SYMBOLS: {"servers": {"bean": ["python3", "server.py"]}}}});
+    let said = texts(&project, top, &[ask.clone(), write, ask]);
+    assert!(said[0].starts_with("0:0: function ") && said[2] == said[0], "{said:?}");
+}
+
+#[test]
 #[ignore = "needs pyright"]
 fn pyright_answers_of_the_files_as_they_are_now() {
     let pot = "class Pot:\n    def fill(self):\n        pass\n";

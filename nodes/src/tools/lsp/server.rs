@@ -27,6 +27,7 @@ use crate::sandbox::{Pipes, Policy, Process};
 
 /// How long a new server gets to show that it has looked at a file. Some never do.
 const FIRST_SIGN: Duration = Duration::from_secs(5);
+const ENDED: &str = "it has ended";
 const PAUSE: Duration = Duration::from_millis(200);
 const LAST_WORDS_BYTES: usize = 1000;
 
@@ -74,7 +75,7 @@ impl Server {
     pub(super) async fn start(policy: &Policy, question: &Question) -> Result<Server, Failure> {
         let mut words = question.command.iter().cloned();
         let program = words.next().unwrap_or_default();
-        let (process, Pipes { stdin, stdout, stderr }) = Process::start(policy, &program, words.collect()).await?;
+        let (process, Pipes { mut stdin, stdout, stderr }) = Process::start(policy, &program, words.collect()).await?;
         let (teller, activity) = watch::channel(Activity::default());
         let (main_loop, socket) = MainLoop::new_client(|socket| {
             // The loop panics if no socket is left, so it holds one.
@@ -92,9 +93,12 @@ impl Server {
         let owned = Arc::new(process);
         let process = Arc::downgrade(&owned);
         let serve = async move {
+            // The loop stops reading while a write waits, and so may a server. With a queue between, no write waits.
+            let (mut queued, queue) = tokio::io::simplex(usize::MAX);
             let why = tokio::select! {
-                ended = main_loop.run_buffered(stdout.compat(), stdin.compat_write()) => match ended {
-                    Ok(()) | Err(Error::Eof | Error::Io(_)) => "it has ended".to_owned(),
+                _ = tokio::io::copy(&mut queued, &mut stdin) => ENDED.to_owned(),
+                ended = main_loop.run_buffered(stdout.compat(), queue.compat_write()) => match ended {
+                    Ok(()) | Err(Error::Eof | Error::Io(_)) => ENDED.to_owned(),
                     Err(error) => error.to_string(),
                 },
                 excess = owned.excess() => excess.to_string(),
