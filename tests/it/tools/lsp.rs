@@ -56,3 +56,13 @@ fn pyright_answers_of_the_files_as_they_are_now() {
     assert_eq!(said[3], format!("new.py:1:10: pot.Pot().fill()\n{}", said[0]));
     assert_eq!(said[5], "pot.py:2:8: def fill(self):");
 }
+
+#[test]
+#[ignore = "needs typescript-language-server"]
+fn uses_in_javascript_are_found_with_no_project_file() {
+    let project = Project::new()
+        .file("pot.js", "export function fill() {}\n")
+        .file("app/[id]/use.js", "import {fill} from '../../pot';\nfill();\n");
+    let references = ("lsp_find_references", json!({"path": "pot.js", "line": 0, "character": 17}));
+    assert_has(&texts(&project, json!({}), &[references])[0], "app/[id]/use.js:1:0: fill();");
+}

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use wf_dsl::Value;
 
+pub(super) const SCRIPTS: &[&str] = &["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"];
 const SERVERS: [(&[&str], &[&str]); 4] = [
     (&["go"], &["gopls"]),
     (&["py", "pyi"], &["pyright-langserver", "--stdio"]),
-    (&["ts", "tsx", "mts", "cts", "js", "jsx", "mjs", "cjs"], &["typescript-language-server", "--stdio"]),
+    (SCRIPTS, &["typescript-language-server", "--stdio"]),
     (&["rs"], &["rust-analyzer"]),
 ];
 

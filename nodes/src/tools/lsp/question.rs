@@ -14,6 +14,7 @@ use crate::tools::files::{self, Job};
 
 /// With more changed files than this, a server starts afresh.
 const MAX_CHANGES: usize = 50;
+const MAX_LOOSE_FILES: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ask {
@@ -35,6 +36,8 @@ pub(super) struct Question {
     pub(super) command: Vec<String>,
     pub(super) root: PathBuf,
     pub(super) source: Source,
+    /// The other files to search, where the server would not find them by itself.
+    pub(super) loose: Vec<Source>,
     pub(super) position: Position,
     pub(super) stamps: Stamps,
 }
@@ -55,9 +58,17 @@ impl Question {
         };
         let places = at(".", || files::sources(job, Path::new("")))?.map(|entry| entry.place);
         let served = places.filter(|place| choice::command(place, servers).as_ref() == Some(&command));
-        let stamps = served.filter_map(stamp).collect();
+        let served: Vec<PathBuf> = served.collect();
+        let is_loose = ask == Ask::References && is_in_no_project(job, &place);
+        if is_loose && served.len() > MAX_LOOSE_FILES {
+            return Err(Error::Argument(format!(
+                "over {MAX_LOOSE_FILES} files cannot be searched with no `tsconfig.json` or `jsconfig.json`; add one"
+            )));
+        }
+        let loose = if is_loose { read(job, served.clone()) } else { Vec::new() };
+        let stamps = served.into_iter().filter_map(stamp).collect();
         let root = job.workspace.real().to_owned();
-        Ok(Question { ask, command, root, source: Source { place, text }, position, stamps })
+        Ok(Question { ask, command, root, source: Source { place, text }, loose, position, stamps })
     }
 
     /// The files that are new or changed. None if a server had better start afresh.
@@ -66,6 +77,14 @@ impl Question {
         let changed: Vec<PathBuf> = changed.map(|(place, _)| place.clone()).collect();
         (changed.len() <= MAX_CHANGES && before.keys().all(|place| self.stamps.contains_key(place))).then_some(changed)
     }
+}
+
+/// With no project file, TypeScript's server knows only the open files and what they import.
+fn is_in_no_project(job: &Job, place: &Path) -> bool {
+    let has_project = |folder: &Path| {
+        ["tsconfig.json", "jsconfig.json"].iter().any(|name| job.workspace.metadata(&folder.join(name)).is_ok())
+    };
+    choice::SCRIPTS.contains(&choice::ending(place).as_str()) && !place.ancestors().skip(1).any(has_project)
 }
 
 pub(super) fn read(job: &Job, places: Vec<PathBuf>) -> Vec<Source> {

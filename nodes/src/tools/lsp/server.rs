@@ -122,7 +122,7 @@ impl Server {
         if self.open.is_empty() {
             self.initialize(&question.root).await?;
         }
-        for source in changed.iter().chain([&question.source]) {
+        for source in changed.iter().chain(&question.loose).chain([&question.source]) {
             self.show(&question.root, source)?;
         }
         self.stamps.clone_from(&question.stamps);
