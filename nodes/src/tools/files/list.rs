@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use regex::Regex;
 use wf_dsl::catalogue::{Form, Keys, ToolSignature};
 use wf_dsl::{Type, Value, object, shorten};
 
@@ -10,7 +10,7 @@ use super::error::{Error, Fault, at};
 use super::page::{GAPS, Page, offset_parameter};
 use super::walk::{Entry, Walk};
 use super::workspace::{Purpose, Workspace, shown};
-use super::{FileTool, Job, signature};
+use super::{FileTool, Job, globs, signature};
 use crate::tools::ToolOutput;
 
 const LISTED_CHARACTERS: usize = 20_000;
@@ -105,7 +105,7 @@ pub(super) struct Selection<'a> {
     walk: Option<Walk<'a>>,
     /// The glob is tried on a file's path from each of these.
     bases: Vec<PathBuf>,
-    glob: Option<GlobMatcher>,
+    glob: Option<Regex>,
 }
 
 pub(super) struct Selected {
@@ -145,7 +145,7 @@ impl Iterator for Selection<'_> {
     fn next(&mut self) -> Option<Selected> {
         let matches = |entry: &Entry| {
             let mut paths = self.bases.iter().filter_map(|base| entry.place.strip_prefix(base).ok());
-            self.glob.as_ref().is_none_or(|glob| paths.any(|path| glob.is_match(path)))
+            self.glob.as_ref().is_none_or(|glob| paths.any(|path| glob.is_match(&path.to_string_lossy())))
         };
         let selected = |entry: Entry| Some(Selected { place: entry.file(self.workspace)?, path: shown(&entry.place) });
         self.walk.as_mut()?.filter(matches).find_map(selected)
@@ -158,15 +158,14 @@ fn split_at_wildcard(pattern: &str) -> Option<(&str, &str)> {
     pattern.split_at_checked(plain.rfind('/')? + 1)
 }
 
-fn matcher(pattern: &str, at_any_depth: bool) -> Result<GlobMatcher, Error> {
+fn matcher(pattern: &str, at_any_depth: bool) -> Result<Regex, Error> {
+    /// globset recurses for each `{`.
     const MAX_BYTES: usize = 1000;
-    const MAX_GROUPS: usize = 20;
     let fault = |why: String| Error::Argument(format!("`{}` is not a valid glob: {why}", shorten(pattern, 200)));
-    // globset panics on a pattern that is too large or too nested for its regular expression.
-    if pattern.len() > MAX_BYTES || pattern.matches('{').count() > MAX_GROUPS {
-        return Err(fault("it is too long; give a simpler one".to_owned()));
+    let too_long = || fault("it is too long; give a simpler one".to_owned());
+    if pattern.len() > MAX_BYTES {
+        return Err(too_long());
     }
     let whole = format!("{}{}", if at_any_depth { "**/" } else { "" }, pattern.trim_start_matches("./"));
-    let glob = GlobBuilder::new(&whole).literal_separator(true).empty_alternates(true).build();
-    Ok(glob.map_err(|error| fault(error.kind().to_string()))?.compile_matcher())
+    Regex::new(&globs::expression(&whole).map_err(|error| fault(error.kind().to_string()))?).map_err(|_| too_long())
 }

@@ -7,6 +7,7 @@ mod disk;
 mod document;
 mod edit;
 pub(crate) mod error;
+mod globs;
 mod grep;
 mod list;
 mod outline;

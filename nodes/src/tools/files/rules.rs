@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet};
+use regex::{RegexSet, RegexSetBuilder};
 
 use super::error::Error;
+use super::globs;
 
 const NAMES: &[&str] = &[
     ".aws",
@@ -82,18 +83,16 @@ pub(super) fn is_in_git(path: &Path) -> bool {
 }
 
 /// The `ignore` option, as globs from the workspace. Each entry also stands for itself, so `[id].md` is a name too.
-pub(super) fn ignored(entries: impl Iterator<Item = String>) -> Result<GlobSet, Error> {
-    let mut set = GlobSet::builder();
+pub(super) fn ignored(entries: impl Iterator<Item = String>) -> Result<Option<RegexSet>, Error> {
+    let mut expressions = Vec::new();
     for entry in entries {
         let entry = entry.trim_end_matches('/');
         let anywhere = if entry.contains('/') { "" } else { "**/" };
         let entry = entry.trim_start_matches("./").trim_start_matches('/');
         for pattern in [globset::escape(entry), entry.to_owned()] {
-            let pattern = format!("{anywhere}{pattern}");
-            if let Ok(glob) = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build() {
-                set.add(glob);
-            }
+            expressions.extend(globs::expression(&format!("{anywhere}{pattern}")));
         }
     }
-    set.build().map_err(|error| Error::Argument(format!("the option `ignore` cannot be used: {error}")))
+    let set = (!expressions.is_empty()).then(|| RegexSetBuilder::new(expressions).case_insensitive(true).build());
+    set.transpose().map_err(|error| Error::Argument(format!("the option `ignore` cannot be used: {error}")))
 }

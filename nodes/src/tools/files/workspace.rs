@@ -10,7 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
-use globset::GlobSet;
+use regex::RegexSet;
 
 use super::error::{Error, Fault};
 use super::{disk, rules};
@@ -27,7 +27,7 @@ pub(crate) struct Workspace {
     /// Where it is, as the workflow put it and with links worked out.
     named: PathBuf,
     real: PathBuf,
-    ignored: GlobSet,
+    ignored: Option<RegexSet>,
     /// The device and inode of `.env` and `wf.toml`, which links may give other names.
     settings: Vec<(u64, u64)>,
 }
@@ -50,7 +50,7 @@ impl Workspace {
         let real = named.canonicalize().unwrap_or_else(|_| named.clone());
         let identity = |name| root.as_ref()?.metadata(name).ok().map(|file| (file.dev(), file.ino()));
         let settings = [".env", "wf.toml"].into_iter().filter_map(identity).collect();
-        let workspace = Workspace { root, named, real, ignored: GlobSet::empty(), settings };
+        let workspace = Workspace { root, named, real, ignored: None, settings };
         let entries = request.options.field("ignore").items().iter().map(|entry| {
             let entry = entry.to_string();
             workspace.strip_root(Path::new(&entry)).map(|inside| format!("/{}", inside.display())).unwrap_or(entry)
@@ -125,7 +125,7 @@ impl Workspace {
             Err(Fault::Git)
         } else if rules::names_credentials(&self.real.join(place)) {
             Err(Fault::Credentials)
-        } else if self.ignored.is_match(place) {
+        } else if self.ignored.as_ref().is_some_and(|ignored| ignored.is_match(&place.to_string_lossy())) {
             Err(Fault::Ignored)
         } else {
             Ok(())

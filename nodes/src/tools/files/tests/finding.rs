@@ -57,6 +57,21 @@ fn a_glob_matches_names_or_paths() {
 }
 
 #[test]
+fn globs_go_by_characters() {
+    let shed = Shed::with(&[("茶.md", ""), ("É.md", ""), ("%41.md", ""), (r"\x41.md", "")]);
+    for (pattern, found) in [
+        ("?.md", "É.md\n茶.md"),
+        ("[茶水].md", "茶.md"),
+        ("[!茶].md", "É.md"),
+        ("%41.*", "%41.md"),
+        (r"\\x41.*", r"\x41.md"),
+    ] {
+        assert_eq!(shed.text("glob", json!({"pattern": pattern})), found, "{pattern}");
+    }
+    shed.options(json!({"ignore": ["é.md"]})).refuses("read_file", json!({"path": "É.md"}), "ignored");
+}
+
+#[test]
 fn grep_gives_path_line_and_text() {
     let shed = project();
     let all = "main.py:1:import tide\n.github/ci.yml:1:tide\ndist/out.js:1:tide\nsrc/tide.py:1:high tide";
