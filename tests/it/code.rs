@@ -53,6 +53,9 @@ fn a_failure_names_the_type_the_message_and_the_line() {
     for (node, message) in [
         (javascript(typed), "line 7 of the code threw RangeError: row 7"),
         (javascript("function main() { throw {a: 1} }"), "threw {\"a\":1}"),
+        (javascript("function main() { throw Error('cut ' + '😀'.slice(0, 1)) }"), "threw Error: cut \u{fffd}"),
+        (javascript("function main() { const a = {}; a.a = a; throw a }"), "threw [object Object]"),
+        (javascript("function main() { throw Symbol('odd') }"), "threw Symbol(odd)"),
         (javascript("function main() { return main() + 1 }"), "RangeError"),
         (javascript("function mian() {}"), "no function `main`"),
         (javascript("const main = () => new Promise(() => {})"), "nothing will settle"),

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use dashmap::DashMap;
 use rquickjs::context::EvalOptions;
-use rquickjs::{Coerced, Context, Ctx, Function, Module, Promise, Runtime};
+use rquickjs::{Context, Ctx, Function, Module, Promise, Runtime};
 use wf_dsl::{Text, Value};
 use wf_engine::{Failure, FailureKind};
 
@@ -16,6 +16,11 @@ const HARNESS: &str = include_str!("harness.js");
 const FILE_NAME: &str = "<code>";
 /// Hands `main` over, however it was declared.
 const FIND_MAIN: &str = "\n;globalThis.wfMain = typeof main == 'function' ? main : undefined;";
+/// Any thrown value as text that Rust can hold, which half a surrogate pair is not.
+const SHOW: &str = "thrown => {
+    try { if (typeof thrown == 'object' && !(thrown instanceof Error)) return JSON.stringify(thrown) ?? 'an object' } catch {}
+    return String(thrown).toWellFormed()
+}";
 const MAX_MEMORY_BYTES: usize = 512 << 20;
 const MAX_STACK_BYTES: usize = 16 << 20;
 const MAX_KEPT_SCRIPTS: usize = 1000;
@@ -103,10 +108,7 @@ fn call_main<'js>(ctx: &Ctx<'js>, script: &Script, with: &Value) -> Result<Strin
 
 fn exception(ctx: &Ctx<'_>, script: &Script) -> Failure {
     let thrown = ctx.catch();
-    let text = match thrown.is_object() && !thrown.is_error() {
-        true => ctx.json_stringify(&thrown).ok().flatten().and_then(|json| json.to_string().ok()),
-        false => thrown.get::<Coerced<String>>().ok().map(|text| text.0),
-    };
+    let text = ctx.eval::<Function<'_>, _>(SHOW).and_then(|show| show.call::<_, String>((&thrown,))).ok();
     // With no memory left to make an error, QuickJS throws null.
     let Some(text) = text.filter(|text| !thrown.is_null() && text != "InternalError: out of memory") else {
         let most = MAX_MEMORY_BYTES >> 20;
