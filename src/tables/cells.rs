@@ -22,6 +22,8 @@ pub(super) enum Cell<'a> {
     },
     /// An error such as `#N/A`.
     Broken(String),
+    /// A formula with no saved value.
+    Unsaved,
     Typed(Value),
 }
 
@@ -34,7 +36,7 @@ impl<'a> Cell<'a> {
         match self {
             Cell::Text { text, .. } => text.trim().is_empty(),
             Cell::Typed(value) => value.is_null(),
-            Cell::Number { .. } | Cell::Broken(_) => false,
+            Cell::Number { .. } | Cell::Broken(_) | Cell::Unsaved => false,
         }
     }
 
@@ -45,6 +47,7 @@ impl<'a> Cell<'a> {
             // As the sheet shows it: 0.1 + 0.2 is 0.3 there.
             Cell::Number { number, .. } => format!("{number:.14e}").parse().unwrap_or(*number).into(),
             Cell::Broken(error) => error.as_str().into(),
+            Cell::Unsaved => "".into(),
             Cell::Typed(value) => value.clone(),
         }
     }
@@ -59,6 +62,9 @@ impl<'a> Cell<'a> {
     pub(super) fn read(&self, takes: &Type) -> Result<Value, String> {
         let value = match self {
             Cell::Broken(error) => return Err(format!(" holds the error {error}; mend its formula")),
+            Cell::Unsaved => {
+                return Err(" holds a formula with no saved value; open the file in a spreadsheet, and save it".into());
+            }
             Cell::Text { text, dot_may_group } => from_text(text, takes, *dot_may_group)?,
             Cell::Number { number, .. } if number.abs() >= TOO_LONG && *takes.required() != Type::Number => {
                 return Err(format!(

@@ -84,7 +84,7 @@ impl Totals {
                         texts += 1;
                     }
                 },
-                Cell::Broken(_) | Cell::Typed(_) => {}
+                Cell::Broken(_) | Cell::Unsaved | Cell::Typed(_) => {}
             }
         }
         let (numbers, [all, _]) = (&self.numbers, &self.above);

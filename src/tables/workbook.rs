@@ -1,6 +1,6 @@
 //! An xlsx workbook, read cell by cell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::BufReader;
 use std::ops::ControlFlow;
@@ -37,7 +37,8 @@ pub(super) fn read(file: File, sheet: Option<&str>, wanted: &Wanted, sink: Sink<
     let names = top.swap_remove(at);
     let positions = wanted.in_header(&names)?;
     let mut totals = Totals::default();
-    each_row(&mut book, &sheet, |number, row| {
+    let unsaved = unsaved_formulas(&mut book, &sheet)?;
+    each_row(&mut book, &sheet, &unsaved, |number, row| {
         let place = || format!("row {} of `{sheet}`", u64::from(number) + 1);
         if number > header
             && (row.len() == 1 || names_in(&row) != names)
@@ -66,7 +67,7 @@ fn choose(book: &mut Book, asked: Option<&str>, wanted: &Wanted) -> Result<Heade
     let mut headers = Vec::new();
     for sheet in sheets {
         let (mut numbers, mut top) = (Vec::new(), Vec::new());
-        each_row(book, &sheet, |number, row| {
+        each_row(book, &sheet, &HashSet::new(), |number, row| {
             numbers.push(number);
             top.push(names_in(&row));
             Ok(if top.len() < HEADER_WITHIN { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -89,10 +90,23 @@ fn names_in(row: &Row) -> Vec<String> {
     (0..width).map(|at| row.get(&at).map(|cell| cell.as_written().to_string()).unwrap_or_default()).collect()
 }
 
+/// The places of formulas that were never worked out, as when a script wrote the file. calamine gives a cell's
+/// formula or its style, but not both, so this is a pass of its own.
+fn unsaved_formulas(book: &mut Book, sheet: &str) -> Result<HashSet<(u32, u32)>, TableError> {
+    let (mut cells, mut places) = (book.worksheet_cells_reader(sheet)?, HashSet::new());
+    while let Some(cell) = cells.next_cell_with_formula_metadata()? {
+        if cell.formula.is_some() && cell.value == DataRef::Empty {
+            places.insert(cell.pos);
+        }
+    }
+    Ok(places)
+}
+
 /// Gives each row that is not blank, with its number from 0.
 fn each_row(
     book: &mut Book,
     sheet: &str,
+    unsaved: &HashSet<(u32, u32)>,
     mut take: impl FnMut(u32, Row) -> Result<ControlFlow<()>, TableError>,
 ) -> Result<(), TableError> {
     let mut cells = book.worksheet_cells_reader(sheet)?;
@@ -104,7 +118,10 @@ fn each_row(
             return Ok(());
         }
         number = at_row;
-        let cell = read_cell(cell.get_value(), digits.get(style).copied().unwrap_or(0));
+        let cell = match unsaved.contains(&(at_row, column)) {
+            true => Cell::Unsaved,
+            false => read_cell(cell.get_value(), digits.get(style).copied().unwrap_or(0)),
+        };
         if !cell.is_blank() && (column as usize) < COLUMNS {
             row.insert(column as usize, cell);
         }

@@ -134,6 +134,14 @@ fn a_workbook_gives_text_as_its_sheet_shows_it() {
     assert_eq!(ids.as_array().unwrap()[..4], ["42", "0.3", "007", "2024-02-01"]);
 }
 
+/// openpyxl wrote the file. The notes are `="a"&"b"`, `plain` and none; the last row has a formula in another column.
+#[test]
+fn a_formula_with_no_saved_value_is_not_taken_for_an_empty_cell() {
+    let done = batch(&Project::of(ORDERS), "t.xlsx", include_bytes!("unsaved.xlsx")).exits(1);
+    let done = done.says("row 2 of `Sheet`: `note` holds a formula with no saved value");
+    assert_eq!(column(&done, "/status"), json!(["failed", "succeeded", "succeeded"]));
+}
+
 #[test]
 fn text_never_becomes_a_formula() {
     let project = Project::of(ORDERS).file("t.csv", "order_id,count,note\n@a,-1,=1+1\n007,1234567890123456789,x;=2\n");
