@@ -29,6 +29,8 @@ fn a_bad_document_fails_only_its_call() {
     let mut bomb = include_bytes!("documents/beds.xlsx").to_vec();
     let entry = bomb.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
     bomb[entry + 24..entry + 28].copy_from_slice(&(1_u32 << 30).to_le_bytes());
+    // The flag of an entry that was written as a stream.
+    bomb[entry + 8] |= 8;
     let project = Project::new().file("no.pdf", "text").file("no.docx", "text").file("bomb.xlsx", bomb);
     let said = read(&["endless.pdf", "locked.pdf", "no.pdf", "no.docx", "bomb.xlsx"], project);
     for (said, words) in said.iter().zip(["is damaged", "password", "cannot be read", "damaged", "unpacks to more"]) {

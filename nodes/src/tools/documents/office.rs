@@ -23,13 +23,13 @@ type Attributes = HashMap<String, String>;
 
 impl Package<'_> {
     pub(super) fn open(bytes: &[u8]) -> Result<Package<'_>, Error> {
-        let archive = ZipArchive::new(Cursor::new(bytes))
+        let mut archive = ZipArchive::new(Cursor::new(bytes))
             .map_err(|_| unreadable("it is damaged, has a password, or is not what its name says"))?;
         let room = MAX_UNPACKED_MB << 20;
-        match archive.decompressed_size() {
-            Some(size) if size > room as u128 => Err(Error::TooLargeUnpacked),
-            _ => Ok(Package { archive, room }),
-        }
+        // `decompressed_size` gives none for an archive that was written as a stream, as LibreOffice's are.
+        let sizes = (0..archive.len()).filter_map(|index| Some(archive.by_index_raw(index).ok()?.size()));
+        let size = sizes.fold(0, u64::saturating_add);
+        if size > room as u64 { Err(Error::TooLargeUnpacked) } else { Ok(Package { archive, room }) }
     }
 
     fn has(&mut self, name: &str) -> bool {
