@@ -38,6 +38,24 @@ fn a_bad_document_fails_only_its_call() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_document_is_read_after_the_program_was_removed() {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = folder.path().join("wf");
+    std::fs::hard_link(env!("CARGO_BIN_EXE_wf"), &program).unwrap();
+    let nodes = json!({
+        "remove": {"shell": ["/bin/rm", program], "sandbox": false, "next": "read"},
+        "read": {"tool": {"name": "read_document", "with": {"path": "two.pdf"}}},
+    });
+    let project =
+        Project::of(&json!({"nodes": nodes}).to_string()).file("two.pdf", include_bytes!("documents/two.pdf"));
+    let mut command = std::process::Command::new(&program);
+    command.args(["run", "w.yaml"]).current_dir(project.path(".")).env_clear().env("WF_HOME", project.home());
+    assert_has(&String::from_utf8(command.output().unwrap().stdout).unwrap(), "Sow beans");
+    assert!(!program.exists());
+}
+
 #[test]
 fn a_document_is_given_whole_cut_studied_or_refused() {
     let inspect =

@@ -54,7 +54,9 @@ pub(super) fn read(format: Format, bytes: Vec<u8>, enough: usize) -> Result<Stri
 type Answer = Option<Result<String, Error>>;
 
 fn in_process(format: Format, bytes: &[u8], enough: usize) -> io::Result<Answer> {
-    let mut command = Command::new(env::current_exe()?);
+    // The program's own path leads nowhere once an upgrade has replaced the file, and this link still does.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let mut command = Command::new(program);
     command.arg(FLAG).arg(serde_json::to_string(&(format, enough))?);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     // If it has died, that shows below.
