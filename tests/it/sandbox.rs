@@ -189,7 +189,7 @@ impl Podman {
         project.write("../image/bin/bash", "#!/bin/sh\nexec sh \"$@\"");
         let folder = project.path("..").canonicalize().unwrap();
         let image = "cp /bin/busybox image/bin; ln -s busybox image/bin/sh; chmod +x image/bin/bash; \
-            tar -C image -cf image.tar .; $podman import image.tar localhost/wf-test";
+            tar -C image -cf image.tar .; $podman import --change VOLUME=/data image.tar localhost/wf-test";
         assert!(Podman::shell(&folder, image).output().unwrap().status.success());
         let service = Podman::shell(&folder, "exec $podman system service --time 0 unix://$PWD/d.sock").spawn();
         let podman = Podman { folder, _service: Stopped(service.unwrap()) };
@@ -198,7 +198,7 @@ impl Podman {
     }
 
     pub fn has_no_containers(&self) -> bool {
-        Podman::shell(&self.folder, "$podman ps -aq").output().unwrap().stdout.is_empty()
+        Podman::shell(&self.folder, "$podman ps -aq; $podman volume ls -q").output().unwrap().stdout.is_empty()
     }
 
     fn shell(folder: &Path, script: &str) -> Command {

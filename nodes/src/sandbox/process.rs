@@ -24,7 +24,7 @@ last=
 read group && { read killed || kill -s KILL -- "-$group"; }
 tagged() { grep -ls "^Max file locks  *$1 " /proc/[0-9]*/limits | cut -d/ -f3; }
 while found=$(tagged "$3"); [ "$found" != "$last" ]; do kill -s KILL $found; last=$found; done
-[ -z "$2" ] || docker rm --force "$2" || { sleep 2; docker rm --force "$2"; }
+[ -z "$2" ] || docker rm --force --volumes "$2" || { sleep 2; docker rm --force --volumes "$2"; }
 rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }
 "#;
 
