@@ -6,9 +6,12 @@ use std::process::Command;
 use rustix::process::{getgid, getuid};
 
 use super::Policy;
+use super::environment::has_login;
 use super::layout::Layout;
 use super::usage::MAX_PROCESSES;
 use crate::tools::files::workspace::ALIAS;
+
+const PROXIES: [&str; 4] = ["all_proxy", "ftp_proxy", "http_proxy", "https_proxy"];
 
 /// `docker run`, up to the program and the image. It has no `--rm`, with which podman loses the status.
 pub(super) fn command(policy: &Policy, layout: &Layout, name: &str, gpus: Option<&str>) -> Command {
@@ -37,6 +40,11 @@ pub(super) fn command(policy: &Policy, layout: &Layout, name: &str, gpus: Option
             |path: &Path| Some(bind(blank(path), &alias.join(path.strip_prefix(&layout.workspace).ok()?), false));
         command.args(layout.hidden.iter().filter_map(|path| cover(path)));
     }
+    // Podman passes on the proxies of its environment unasked, and Docker those of its settings.
+    let proxies = PROXIES.into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
+    let is_withheld = |name: &String| !policy.network || std::env::var_os(name).is_some_and(|proxy| has_login(&proxy));
+    let withheld = proxies.filter(|name| is_withheld(name) && !policy.env.contains_key(name));
+    command.args(withheld.map(|name| format!("--env={name}=")));
     for (name, value) in &policy.env {
         // Any user can see a command's arguments, so a value goes by the environment unless it would steer `docker`.
         if ["PATH", "HOME"].contains(&name.as_str()) || ["DOCKER_", "LD_"].iter().any(|start| name.starts_with(start)) {

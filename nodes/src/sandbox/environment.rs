@@ -1,7 +1,7 @@
 //! The environment of a sandboxed program.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use super::Policy;
 use super::layout::Layout;
@@ -43,11 +43,14 @@ const HOMES: &[(&str, &str)] = &[
     ("VOLTA_HOME", ".volta"),
 ];
 
+pub(super) fn has_login(proxy: &OsStr) -> bool {
+    proxy.as_encoded_bytes().contains(&b'@')
+}
+
 pub(super) fn variables(policy: &Policy, layout: &Layout) -> Vec<(&'static str, OsString)> {
     let inherited = |name: &&'static str| Some((*name, env::var_os(name)?));
-    // A proxy's address may hold a login.
-    let has_no_login = |(_, value): &(_, OsString)| !value.as_encoded_bytes().contains(&b'@');
-    let network = FOR_NETWORK.iter().filter(|_| policy.network).filter_map(inherited).filter(has_no_login);
+    let network =
+        FOR_NETWORK.iter().filter(|_| policy.network).filter_map(inherited).filter(|(_, value)| !has_login(value));
     let homes = HOMES.iter().filter_map(|(name, default)| {
         let found = || Some(layout.home.as_ref()?.join(default)).filter(|path| path.exists());
         inherited(name).or_else(|| Some((*name, found()?.into())))

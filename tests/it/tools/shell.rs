@@ -58,6 +58,11 @@ fn docker_is_asked_for_gpus_and_its_faults_are_told() {
     for words in ["--gpus=all", "--network=none", "--workdir /workspace", "-- cuda"] {
         assert_has(&project.read("asked").unwrap(), words);
     }
+    assert_has(&project.read("asked").unwrap(), "--env=HTTP_PROXY= ");
+    let project = project.env("https_proxy", "http://me:hush@proxy.test").env("http_proxy", "http://proxy.test");
+    texts(&project, json!({"sandbox": {"docker": "cuda", "network": true}}), &[shell("true")]);
+    let asked = project.read("asked").unwrap();
+    assert!(asked.contains("--env=https_proxy= ") && !asked.contains("http_proxy"), "{asked}");
     let bare = Project::new().env("PATH", "/nowhere");
     assert_has(&texts(&bare, top, &[shell("true")])[0], "cannot start `docker`");
 }
