@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use wf_dsl::{Value, object};
+use wf_dsl::Value;
 use wf_engine::Setting;
 
 use crate::settings::Settings;
@@ -50,7 +50,17 @@ pub(super) enum Mode {
 impl Policy {
     /// From the `sandbox`, `workspace` and `writes` of a request.
     pub(crate) fn of(request: &Value, setting: &Setting, settings: &Settings) -> Policy {
-        let sandbox = request.field("sandbox");
+        let workspace = setting.folder.join(&*request.field("workspace").to_text());
+        Policy::of_tool(request.field("sandbox"), &workspace, request.field("writes").is_true(), setting, settings)
+    }
+
+    pub(crate) fn of_tool(
+        sandbox: &Value,
+        workspace: &Path,
+        writes: bool,
+        setting: &Setting,
+        settings: &Settings,
+    ) -> Policy {
         let text = |value: &Value| value.to_text().to_string();
         let mode = match sandbox.get("docker") {
             Some(docker) => Mode::Docker { image: text(docker.field("image")), gpus: docker.get("gpus").map(text) },
@@ -73,8 +83,8 @@ impl Policy {
         Policy {
             mode,
             folder: setting.folder.clone(),
-            workspace: setting.folder.join(text(request.field("workspace"))),
-            writes: request.field("writes").is_true(),
+            workspace: workspace.to_owned(),
+            writes,
             read: sandbox.field("read").items().iter().map(text).map(place).collect(),
             own: Vec::new(),
             bin: None,
@@ -83,17 +93,6 @@ impl Policy {
             memory_mib: sandbox.field("memory").as_u64().unwrap_or(DEFAULT_MEMORY_MIB),
             has_alias: false,
         }
-    }
-
-    pub(crate) fn of_tool(
-        sandbox: &Value,
-        workspace: &Path,
-        writes: bool,
-        setting: &Setting,
-        settings: &Settings,
-    ) -> Policy {
-        let request = object! {"sandbox": sandbox, "writes": writes};
-        Policy { workspace: workspace.to_owned(), ..Policy::of(&request, setting, settings) }
     }
 
     pub(crate) fn with_alias(self) -> Policy {

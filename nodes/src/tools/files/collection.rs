@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Weak;
 
 use cap_std::fs::Metadata;
+use wf_dsl::Value;
 use wf_engine::{Failure, Secrets};
 
 use super::error::{Fault, at};
 use super::walk::{Caller, Walk};
 use super::workspace::{Purpose, Workspace};
 use super::{Arguments, Job};
-use crate::tools::ToolRequest;
 
 const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "__pycache__"];
 /// The files by which build output and Python environments are known.
@@ -26,10 +26,15 @@ pub(crate) struct Collection {
 }
 
 impl Collection {
-    /// Lists the request's workspace, for as long as `caller` lives. Blocks.
-    pub(crate) fn of(request: &ToolRequest, secrets: &Secrets, caller: Weak<()>) -> Result<Collection, Failure> {
-        let (workspace, arguments) = (Workspace::of(request)?, Arguments(&request.arguments));
-        let job = Job { workspace, arguments, options: &request.options, secrets, caller: Caller(caller) };
+    /// Lists `folder`, less what the `options` ignore, for as long as `caller` lives. Blocks.
+    pub(crate) fn of(
+        folder: &Path,
+        options: &Value,
+        secrets: &Secrets,
+        caller: Weak<()>,
+    ) -> Result<Collection, Failure> {
+        let (workspace, arguments) = (Workspace::new(folder, options)?, Arguments(&Value::Null));
+        let job = Job { workspace, arguments, options, secrets, caller: Caller(caller) };
         let mut walk = at(".", || Walk::new(&job, Path::new(""), is_collected))?;
         let files = walk.by_ref().filter(|entry| entry.kind.is_file());
         let files = files.filter_map(|file| Some((job.workspace.metadata(&file.place).ok()?, file.place)));

@@ -1,7 +1,6 @@
 //! The file tools. They work inside one folder, the workspace, and keep away from credentials.
 
 mod arguments;
-mod bytes;
 mod collection;
 mod disk;
 mod document;
@@ -31,12 +30,11 @@ use wf_dsl::{Type, Value, object, schema};
 use wf_engine::{BoxFuture, Call, Failure, Secrets};
 
 pub(crate) use self::arguments::Arguments;
-pub(crate) use self::bytes::first_bytes;
 pub(crate) use self::collection::Collection;
 use self::error::Error;
 pub(crate) use self::list::sources;
 pub(crate) use self::outline::source;
-pub(crate) use self::read::decoded;
+pub(crate) use self::read::{decoded, first_bytes};
 use self::walk::Caller;
 use self::workspace::Workspace;
 pub(crate) use self::write::{load, save};
@@ -86,7 +84,8 @@ pub(crate) async fn in_workspace<T: Send + 'static>(
     let (request, setting, waiting) = (request.clone(), call.setting.clone(), Arc::new(()));
     let caller = Caller(Arc::downgrade(&waiting));
     let work = move || {
-        let (workspace, arguments) = (Workspace::of(&request)?, Arguments(&request.arguments));
+        let (workspace, arguments) =
+            (Workspace::new(&request.workspace, &request.options)?, Arguments(&request.arguments));
         work(&Job { workspace, arguments, options: &request.options, secrets: &setting.secrets, caller })
     };
     let done = tokio::task::spawn_blocking(work).await.map_err(Failure::bug)?;
@@ -111,7 +110,8 @@ impl Tool for FileTool {
     fn staleness(&self, request: &ToolRequest) -> Option<String> {
         let (still_shows, arguments) = (self.still_shows?, Arguments(&request.arguments));
         let (tool, path) = ((self.signature)().name, arguments.path().ok()?);
-        let holds = Workspace::of(request).and_then(|workspace| still_shows(&workspace, arguments));
+        let holds = Workspace::new(&request.workspace, &request.options)
+            .and_then(|workspace| still_shows(&workspace, arguments));
         (!holds.unwrap_or(false)).then(|| format!("`{path}` on disk no longer matches what `{tool}` did to it"))
     }
 }

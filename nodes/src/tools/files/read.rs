@@ -1,13 +1,14 @@
 //! `read_file`. It reads no more of a file than it gives, so the top of a huge table costs little.
 
 use std::io::{BufRead, BufReader, Read};
+use std::path::PathBuf;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use wf_dsl::catalogue::{Form, Keys, ToolSignature};
 use wf_dsl::{Text, Type, Value, object};
 
 use super::error::{Error, Fault, at};
-use super::workspace::{Purpose, shown};
+use super::workspace::{Purpose, Workspace, shown};
 use super::{FileTool, Job, signature};
 use crate::tools::ToolOutput;
 
@@ -44,6 +45,18 @@ pub(super) const READ: FileTool = FileTool {
 /// A file as UTF-8, with no byte order mark.
 pub(crate) fn decoded(file: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
+}
+
+/// The first `most` bytes of a file in the workspace `folder`, or a sentence about why it cannot be read. Blocks.
+pub(crate) fn first_bytes(folder: PathBuf, path: &str, most: usize) -> Result<Vec<u8>, String> {
+    let read = |workspace: Workspace| {
+        at(path, || {
+            let mut bytes = Vec::new();
+            workspace.file(&workspace.locate(path, Purpose::Read)?)?.take(most as u64).read_to_end(&mut bytes)?;
+            Ok(bytes)
+        })
+    };
+    Workspace::new(&folder, &Value::Null).and_then(read).map_err(|error| error.to_string())
 }
 
 /// The part of a file that was asked for.

@@ -11,10 +11,10 @@ use cap_fs_ext::{DirExt, FollowSymlinks, MetadataExt, OpenOptionsFollowExt, Open
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 use regex::RegexSet;
+use wf_dsl::Value;
 
 use super::error::{Error, Fault};
 use super::{disk, rules};
-use crate::tools::ToolRequest;
 
 /// What prompts written for a container call the workspace.
 pub(crate) const ALIAS: &str = "/workspace";
@@ -41,8 +41,9 @@ pub(crate) enum Purpose {
 }
 
 impl Workspace {
-    pub(crate) fn of(request: &ToolRequest) -> Result<Workspace, Error> {
-        let named = std::path::absolute(Path::new(".").join(&request.workspace)).map_err(Error::Workspace)?;
+    /// Of a tool's `options`, it heeds `ignore`.
+    pub(super) fn new(folder: &Path, options: &Value) -> Result<Workspace, Error> {
+        let named = std::path::absolute(Path::new(".").join(folder)).map_err(Error::Workspace)?;
         let root = match Dir::open_ambient_dir(&named, ambient_authority()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             opened => Some(opened.map_err(Error::Workspace)?),
@@ -51,7 +52,7 @@ impl Workspace {
         let identity = |name| root.as_ref()?.metadata(name).ok().map(|file| (file.dev(), file.ino()));
         let settings = [".env", "wf.toml"].into_iter().filter_map(identity).collect();
         let workspace = Workspace { root, named, real, ignored: None, settings };
-        let entries = request.options.field("ignore").items().iter().map(|entry| {
+        let entries = options.field("ignore").items().iter().map(|entry| {
             let entry = entry.to_string();
             workspace.strip_root(Path::new(&entry)).map(|inside| format!("/{}", inside.display())).unwrap_or(entry)
         });

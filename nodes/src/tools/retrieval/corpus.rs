@@ -85,8 +85,7 @@ impl Corpus {
         let (mut gone, mut seen) = (index.stamps()?, HashSet::new());
         let (mut has_gaps, mut has_changed) = (false, false);
         for folder in &self.folders {
-            let request = ToolRequest { workspace: folder.clone(), ..self.request.clone() };
-            let collection = Collection::of(&request, secrets, caller.clone())?;
+            let collection = Collection::of(folder, &self.request.options, secrets, caller.clone())?;
             has_gaps |= collection.has_gaps;
             let changed =
                 collection.files.iter().filter(|(place, _)| self.covers(place)).filter_map(|(place, metadata)| {
