@@ -36,7 +36,7 @@ pub(super) const GREP: FileTool = FileTool {
             ],
         )
     },
-    run: grep,
+    run: |job| grep(job, pattern("pattern", &job.arguments.required("pattern")?)?),
     still_shows: None,
 };
 
@@ -54,12 +54,16 @@ struct Search<'a> {
     skipped: Mutex<Vec<String>>,
 }
 
-fn grep(job: &Job) -> Result<ToolOutput, Error> {
-    let pattern = Regex::new(&job.arguments.required("pattern")?).map_err(|error| {
+/// `text` is from the argument `name`.
+pub(super) fn pattern(name: &str, text: &str) -> Result<Regex, Error> {
+    Regex::new(text).map_err(|error| {
         let error = error.to_string();
         let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::Argument(format!("`pattern` is not a valid regular expression: {why}; put `\\` before a plain symbol"))
-    })?;
+        Error::Argument(format!("`{name}` is not a valid regular expression: {why}; put `\\` before a plain symbol"))
+    })
+}
+
+pub(super) fn grep(job: &Job, pattern: Regex) -> Result<ToolOutput, Error> {
     let search = Search { job, pattern, skipped: Mutex::default() };
     search.refuse_named_file()?;
     let mut files = Selection::new(job, job.arguments.optional("glob")?.as_deref())?;

@@ -153,12 +153,9 @@ fn list(wiki: &Job, is_whole: bool) -> Result<ToolOutput, Error> {
 fn search(wiki: &Job) -> Result<ToolOutput, Error> {
     let (query, most) = (wiki.arguments.required("query")?, wiki.arguments.count("max_results")?.unwrap_or(MATCHES));
     let pattern = if wiki.arguments.flag("regex")? { query.to_string() } else { regex::escape(&query) };
-    let arguments = object! {"pattern": format!("(?i){pattern}")};
+    let pattern = grep::pattern("query", &format!("(?i){pattern}"))?;
     let same = at(FOLDER, || wiki.workspace.narrowed(".", Purpose::Read))?;
-    let found = (grep::GREP.run)(&wiki.redirected(same, &arguments)).map_err(|error| match error {
-        Error::Argument(why) => Error::Argument(why.replace("`pattern`", "`query`")),
-        other => other,
-    })?;
+    let found = grep::grep(&wiki.redirected(same, &Value::Null), pattern)?;
     let all = found.data.field("matches").items();
     let line = |found: &Value| format!("{}:{}:{}", found.field("path"), found.field("line"), found.field("text"));
     let mut lines: Vec<String> = all.iter().take(most).map(line).collect();
