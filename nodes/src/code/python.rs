@@ -7,7 +7,7 @@ use dashmap::DashMap;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::runtime::{Handle, Id};
-use tokio::sync::{Mutex, Notify, OnceCell};
+use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 use wf_dsl::{Value, object};
 use wf_engine::{Failure, FailureKind};
@@ -35,14 +35,14 @@ struct Needs {
 #[derive(Default)]
 struct Pool {
     idle: Vec<Worker>,
-    /// The interpreter's own path. Going there through a version manager's shim takes longer than starting it.
-    interpreter: Arc<OnceCell<String>>,
     turns: Arc<Turns>,
 }
 
 #[derive(Default)]
 struct Turns {
-    starting: Mutex<()>,
+    /// Held while a worker starts. It has the interpreter's own path, once that is known: going there through a
+    /// version manager's shim takes longer than starting it.
+    starting: Mutex<Option<String>>,
     freed: Notify,
 }
 
@@ -85,7 +85,7 @@ impl Workers {
             tokio::select! {
                 biased;
                 () = turns.freed.notified() => {}
-                _turn = turns.starting.lock() => return self.start(needs).await,
+                mut interpreter = turns.starting.lock() => return self.start(needs, &mut interpreter).await,
             }
         }
     }
@@ -94,21 +94,8 @@ impl Workers {
         std::iter::from_fn(|| self.0.get_mut(needs)?.idle.pop()).find(|worker| worker.process.is_current())
     }
 
-    async fn start(&self, needs: &Needs) -> Result<Worker, Failure> {
-        let interpreter = self.0.entry(needs.clone()).or_default().interpreter.clone();
-        let mut first = None;
-        let find = async {
-            let (worker, path) = Worker::start(needs, PYTHON).await?;
-            first = Some(worker);
-            Ok::<_, Failure>(path)
-        };
-        let started = match interpreter.get_or_try_init(|| find).await {
-            Ok(path) => match first {
-                Some(worker) => Ok(worker),
-                None => Worker::start(needs, path).await.map(|(worker, _)| worker),
-            },
-            Err(failure) => Err(failure),
-        };
+    async fn start(&self, needs: &Needs, interpreter: &mut Option<String>) -> Result<Worker, Failure> {
+        let started = Worker::start(needs, interpreter.as_deref().unwrap_or(PYTHON)).await;
         let pools = Arc::downgrade(&self.0);
         tokio::spawn(async move {
             tokio::time::sleep(LIFETIME).await;
@@ -118,7 +105,9 @@ impl Workers {
                 !pool.idle.is_empty()
             });
         });
-        started
+        let (worker, path) = started?;
+        interpreter.get_or_insert(path);
+        Ok(worker)
     }
 }
 
