@@ -10,12 +10,12 @@ mod totals;
 mod workbook;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use wf_engine::batch::RowInput;
+use wf_nodes::tools::documents::decoded;
 
 use crate::Error;
 pub use columns::Wanted;
@@ -47,18 +47,13 @@ fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-/// The file as UTF-8, with no byte order mark.
-fn text_of(path: &Path) -> io::Result<impl Read + use<>> {
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?))
-}
-
 fn read(path: &Path, sheet: Option<&str>, wanted: &Wanted, sink: Sink<'_>) -> Result<(), TableError> {
     match extension(path).as_str() {
         "xlsx" | "xlsm" => workbook::read(File::open(path)?, sheet, wanted, sink),
         _ if sheet.is_some() => Err(TableError::Unfit("only an xlsx file has sheets; leave `--sheet` out".to_owned())),
-        "csv" | "tsv" | "tab" | "txt" => delimited::read(text_of(path)?, wanted, sink),
-        "json" => json::read_list(text_of(path)?, wanted, sink),
-        "jsonl" | "ndjson" => json::read_lines(text_of(path)?, wanted, sink),
+        "csv" | "tsv" | "tab" | "txt" => delimited::read(decoded(File::open(path)?), wanted, sink),
+        "json" => json::read_list(decoded(File::open(path)?), wanted, sink),
+        "jsonl" | "ndjson" => json::read_lines(decoded(File::open(path)?), wanted, sink),
         _ => Err(TableError::Unfit("its name must end in `.csv`, `.tsv`, `.json`, `.jsonl` or `.xlsx`".to_owned())),
     }
 }

@@ -10,7 +10,8 @@ use tokio::process::ChildStdin;
 use wf_dsl::shorten;
 
 use super::policy::Mode;
-use super::{Error, MAX_OUTPUT_BYTES, Pipes, Policy, Process, status_number};
+use super::process::read_printed;
+use super::{Error, Pipes, Policy, Process, status_number};
 
 const SH: &str = "/bin/sh";
 /// Its first, empty line tells a command that failed from a container that never started.
@@ -59,13 +60,7 @@ impl Invocation<'_> {
     async fn finish(&self, (mut process, Pipes { stdin, stdout, stderr }): (Process, Pipes)) -> Result<Ran, Error> {
         drop(stdin);
         let mut printed = Vec::new();
-        let read = async {
-            match stdout.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut printed).await? {
-                length if length > MAX_OUTPUT_BYTES => Err(Error::Output(MAX_OUTPUT_BYTES >> 20)),
-                _ => Ok(()),
-            }
-        };
-        let all = async { tokio::try_join!(process.wait(), read, complaint(stderr)) };
+        let all = async { tokio::try_join!(process.wait(), read_printed(stdout, &mut printed), complaint(stderr)) };
         let ended = tokio::time::timeout(self.timeout, all).await.unwrap_or(Err(Error::Time(self.timeout)));
         let output = String::from_utf8_lossy(printed.get(1..).unwrap_or_default()).into_owned();
         match ended {

@@ -7,6 +7,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::{fs, io};
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::layout::{Layout, Marks};
@@ -95,6 +96,12 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Reads a stream to its end. What it had is in `printed` even if that is too much, or this is cancelled.
+pub(super) async fn read_printed(stream: impl AsyncRead + Unpin, printed: &mut Vec<u8>) -> Result<(), Error> {
+    let length = stream.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(printed).await?;
+    if length > MAX_OUTPUT_BYTES { Err(Error::Output(MAX_OUTPUT_BYTES >> 20)) } else { Ok(()) }
 }
 
 /// As a shell gives it: 128 and the signal's number, for a program that a signal ended.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWriteExt};
 use wf_dsl::{Value, object, shorten};
 use wf_engine::{BoxFuture, Call, Context, Effect, EffectRequest, Failure, FailureKind, Nature, Setting};
 
-use super::{Error, MAX_OUTPUT_BYTES, Pipes, Policy, Process, status_number};
+use super::process::read_printed;
+use super::{Error, Pipes, Policy, Process, status_number};
 use crate::SHELL_EFFECT;
 use crate::settings::Settings;
 
@@ -72,8 +73,6 @@ async fn run(policy: &Policy, program: &str, arguments: Vec<String>, input: &str
 
 async fn printed(stream: impl AsyncRead + Unpin) -> Result<String, Error> {
     let mut bytes = Vec::new();
-    if stream.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes).await? > MAX_OUTPUT_BYTES {
-        return Err(Error::Output(MAX_OUTPUT_BYTES >> 20));
-    }
+    read_printed(stream, &mut bytes).await?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -8,11 +8,11 @@ mod sheets;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
 pub use self::apart::read_documents_apart;
 pub use self::sheets::iso_time;
-use super::files::decoded;
 
 const MAX_FILE_MB: usize = 256;
 const MAX_UNPACKED_MB: usize = 512;
@@ -87,6 +87,11 @@ pub(crate) fn beginning(name: &Path, file: impl Read, enough: usize) -> Result<S
     let Some(format) = Format::of(name) else { return plain(file, enough + char::MAX_LEN_UTF8) };
     let bytes = first_bytes(file, (MAX_FILE_MB << 20) + 1)?;
     if bytes.len() > MAX_FILE_MB << 20 { Err(Error::TooLarge) } else { apart::read(format, bytes, enough) }
+}
+
+/// A file as UTF-8, with no byte order mark.
+pub fn decoded(file: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
 }
 
 fn first_bytes(file: impl Read, most: usize) -> Result<Vec<u8>, Error> {

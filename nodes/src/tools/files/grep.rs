@@ -12,10 +12,10 @@ use wf_dsl::{Type, Value, object};
 use super::error::{Error, Fault, at};
 use super::list::{Selected, Selection};
 use super::page::{GAPS, Page, offset_parameter};
-use super::read::decoded;
 use super::workspace::Purpose;
 use super::{FileTool, Job, signature};
 use crate::tools::ToolOutput;
+use crate::tools::documents::decoded;
 
 const SHOWN_MATCHES: usize = 200;
 const LINE_BYTES: usize = 500;

@@ -34,7 +34,7 @@ pub(crate) use self::collection::Collection;
 use self::error::Error;
 pub(crate) use self::list::sources;
 pub(crate) use self::outline::source;
-pub(crate) use self::read::{decoded, first_bytes};
+pub(crate) use self::read::first_bytes;
 use self::walk::Caller;
 use self::workspace::Workspace;
 pub(crate) use self::write::{load, save};

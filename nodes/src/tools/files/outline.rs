@@ -9,11 +9,12 @@ use wf_dsl::{Type, Value, object, shorten};
 use super::error::{Error, Fault, at};
 use super::list::sources;
 use super::page::GAPS;
-use super::read::{MARGIN_BYTES, decoded};
+use super::read::MARGIN_BYTES;
 use super::symbols::{Language, Symbol};
 use super::workspace::{Purpose, shown};
 use super::{FileTool, Job, signature};
 use crate::tools::ToolOutput;
+use crate::tools::documents::decoded;
 
 const FIRST_LINES: usize = 40;
 const LINE_LENGTH: usize = 300;

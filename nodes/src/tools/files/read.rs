@@ -3,7 +3,6 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::PathBuf;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use wf_dsl::catalogue::{Form, Keys, ToolSignature};
 use wf_dsl::{Text, Type, Value, object};
 
@@ -11,6 +10,7 @@ use super::error::{Error, Fault, at};
 use super::workspace::{Purpose, Workspace, shown};
 use super::{FileTool, Job, signature};
 use crate::tools::ToolOutput;
+use crate::tools::documents::decoded;
 
 /// The most that one call gives, of all its files together.
 pub(super) const MAX_CHARACTERS: usize = 8_000_000;
@@ -41,11 +41,6 @@ pub(super) const READ: FileTool = FileTool {
     run: read,
     still_shows: None,
 };
-
-/// A file as UTF-8, with no byte order mark.
-pub(crate) fn decoded(file: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file)
-}
 
 /// The first `most` bytes of a file in the workspace `folder`, or a sentence about why it cannot be read. Blocks.
 pub(crate) fn first_bytes(folder: PathBuf, path: &str, most: usize) -> Result<Vec<u8>, String> {
