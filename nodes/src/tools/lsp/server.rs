@@ -94,7 +94,7 @@ impl Server {
         let process = Arc::downgrade(&owned);
         let serve = async move {
             // The loop stops reading while a write waits, and so may a server. With a queue between, no write waits.
-            let (mut queued, queue) = tokio::io::simplex(usize::MAX);
+            let (mut queued, queue) = tokio::io::duplex(usize::MAX);
             let why = tokio::select! {
                 _ = tokio::io::copy(&mut queued, &mut stdin) => ENDED.to_owned(),
                 ended = main_loop.run_buffered(stdout.compat(), queue.compat_write()) => match ended {
