@@ -160,6 +160,8 @@ pub enum Action {
         workflow: usize,
         with: Binding,
     },
+    /// A call of a workflow that was not found. Only a stored run, which goes on despite errors, can come to one.
+    LostCall,
 }
 
 impl Action {
@@ -173,7 +175,7 @@ impl Action {
             Action::Loop(_) => "loop",
             Action::Batch(batch) if batch.is_each => "each",
             Action::Batch(_) => "batch",
-            Action::Call { .. } => "workflow",
+            Action::Call { .. } | Action::LostCall => "workflow",
         }
     }
 

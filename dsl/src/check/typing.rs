@@ -166,6 +166,7 @@ impl Typing<'_, '_> {
     fn action(&mut self, action: &mut Action) -> Type {
         match action {
             Action::Route => self.previous.clone(),
+            Action::LostCall => Type::Any,
             Action::Kind { kind, arguments, .. } => (self.catalogue.kinds[*kind].gives)(&self.binding(arguments)),
             Action::Assign(assignments) => Type::object(assignments.iter_mut().map(|assignment| {
                 let value = self.binding(&mut assignment.value);

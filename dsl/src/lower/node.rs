@@ -171,7 +171,7 @@ impl Lowering<'_, '_> {
         let with = tree.get("with").map_or_else(|| Binding::constant(tree.span, object! {}), |with| self.fields(with));
         match callee {
             Some((workflow, _)) => Action::Call { workflow, with },
-            None => Action::Route,
+            None => Action::LostCall,
         }
     }
 

@@ -42,6 +42,10 @@ impl Stepper<'_> {
                 };
                 self.carry_on(at, output, memory, asked)
             }
+            Action::LostCall => Err(Failure::new(
+                FailureKind::Settings,
+                "the workflow that this node calls is not stored with the run; resume it with `--file`",
+            )),
             Action::Assign(assignments) => self.assign(at, assignments).map(|output| Some(output.into())),
             Action::Merge(merge) => self.merge(at, merge).map(|output| Some(output.into())),
             Action::Loop(repeat) => self.begin_loop(at, repeat),
