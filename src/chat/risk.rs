@@ -6,36 +6,55 @@ use wf_dsl::catalogue::Catalogue;
 use super::partner::{name_of, several};
 use crate::shelf::Shelved;
 
+/// The kinds whose effects change nothing, whatever their arguments.
+const HARMLESS_KINDS: [&str; 4] = ["llm", "intent", "ask", "wait"];
+
 /// It looks at the callees too, and in doubt says yes.
 pub(super) fn may_write(Shelved { workflow, engine, .. }: &Shelved) -> bool {
     let (bundle, catalogue) = (&workflow.bundle, engine.registry().catalogue());
-    bundle.kinds.values().any(Value::is_true) || bundle.documents.values().any(|document| in_graph(document, catalogue))
+    let in_file = |(path, document): (&String, &Value)| {
+        Declared { catalogue, plugins: bundle.plugins.get(path).unwrap_or(&Value::Null) }.graph_writes(document)
+    };
+    bundle.kinds.values().any(Value::is_true) || bundle.documents.iter().any(in_file)
 }
 
-fn in_graph(graph: &Value, catalogue: &Catalogue) -> bool {
-    let kinds = graph.field("nodes").fields().iter().flat_map(|(_, node)| node.fields());
-    kinds.into_iter().any(|(kind, keys)| {
-        let writes = |tool: &Value| {
-            let name = name_of(tool);
-            catalogue.tool(&name).map_or(!name.starts_with("wf_"), |tool| tool.writes)
-        };
-        match &**kind {
-            "shell" => true,
-            "code" => keys.field("writes").is_true(),
-            "tool" => writes(keys),
-            "http" => match keys.get("method") {
-                Some(method) => !["get", "head"].contains(&&*method.to_text().to_lowercase()),
-                None => wf_nodes::http::BODY_KEYS.iter().any(|body| keys.get(body).is_some()),
-            },
+/// What the names in one file stand for.
+struct Declared<'a> {
+    catalogue: &'a Catalogue,
+    plugins: &'a Value,
+}
+
+impl Declared<'_> {
+    fn graph_writes(&self, graph: &Value) -> bool {
+        let mut keys = graph.field("nodes").fields().iter().flat_map(|(_, node)| node.fields());
+        keys.any(|(kind, arguments)| self.kind_writes(kind, arguments))
+    }
+
+    fn kind_writes(&self, kind: &str, arguments: &Value) -> bool {
+        match kind {
+            "loop" | "batch" => self.graph_writes(arguments),
+            "code" => arguments.field("writes").is_true(),
+            "tool" => self.tool_writes(arguments),
+            "http" => wf_nodes::http::writes(arguments),
             "agent" => {
-                let approved = several(keys.field("approve"));
-                ["mcp", "skills", "hooks", "calls", "backend"].iter().any(|key| keys.get(key).is_some())
-                    || several(keys.field("tools"))
-                        .iter()
-                        .any(|tool| writes(tool) && !approved.contains(&name_of(tool).into()))
+                let approved = several(arguments.field("approve"));
+                let is_unasked = |tool: &Value| self.tool_writes(tool) && !approved.contains(&name_of(tool).into());
+                ["skills", "hooks", "backend"].iter().any(|key| arguments.get(key).is_some())
+                    || arguments.field("calls").as_str() == Some("code")
+                    || several(arguments.field("tools")).iter().any(is_unasked)
             }
-            "loop" | "batch" => in_graph(keys, catalogue),
-            _ => false,
+            _ if HARMLESS_KINDS.contains(&kind) => false,
+            _ => self.catalogue.kinds.iter().any(|known| known.name == kind && known.has_effects),
         }
-    })
+    }
+
+    /// A plugin takes the place of a built-in tool of its name. A tool that is a workflow is judged by its own file.
+    fn tool_writes(&self, tool: &Value) -> bool {
+        let name = name_of(tool);
+        match (self.plugins.get(&name), self.catalogue.tool(&name)) {
+            (Some(plugin), _) => plugin.get("workflow").is_none() && plugin.field("writes").as_bool() != Some(false),
+            (None, Some(built_in)) => built_in.writes,
+            (None, None) => !name.starts_with("wf_") && self.catalogue.workflow(&name).is_none(),
+        }
+    }
 }

@@ -19,7 +19,6 @@ use std::time::Duration;
 use wf_dsl::{Value, object};
 use wf_engine::{BoxFuture, Call, Effect, Failure, Setting};
 
-pub use self::body::KEYS as BODY_KEYS;
 use self::error::Error;
 pub(crate) use self::hosts::Hosts;
 use self::network::Network;
@@ -36,7 +35,7 @@ pub struct Http {
 }
 
 /// Whether a request with these arguments may change the world.
-pub(crate) fn writes(arguments: &Value) -> bool {
+pub fn writes(arguments: &Value) -> bool {
     !request::method(arguments).is_ok_and(|method| request::only_reads(&method))
 }
 
