@@ -57,7 +57,12 @@ fn under(path: &Path) -> Result<Vec<PathBuf>, Error> {
     if path.is_dir() {
         let mut found = Vec::new();
         for entry in ignore::WalkBuilder::new(path).sort_by_file_name(Ord::cmp).build() {
-            let entry = entry.map_err(|error| Error::Usage(format!("cannot look for tests: {error}")))?;
+            let entry = match entry {
+                Ok(entry) => entry,
+                // A line of a parent's `.gitignore` that Git takes may be no glob here. Its other lines hold.
+                Err(error) if !error.is_io() => continue,
+                Err(error) => return Err(Error::Usage(format!("cannot look for tests: {error}"))),
+            };
             if test_name(entry.path()).is_some() {
                 found.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
             }

@@ -154,3 +154,12 @@ fn a_given_error_status_is_accepted_as_a_real_one_is() {
     let workflow = "nodes: {a: {http: {url: 'https://shop.example', accept_errors: true}}}";
     test(workflow, "given: {a: {status: 503}}\nexpect: {output_has: {status: 503}}").exits(0);
 }
+
+#[test]
+fn an_odd_line_in_a_gitignore_above_the_folder_stops_nothing() {
+    let project = Project::new().file(".git/HEAD", "").file(".gitignore", "[z-a]\n{{name\nold/\n");
+    project.write("flows/w.yaml", "nodes: {a: {text: hi}}");
+    project.write("flows/w.test.yaml", "expect: {output: {text: hi}}");
+    project.write("flows/old/gone.test.yaml", "expect: {}");
+    prints(&project.sh("test flows").exits(0), &["1 passed, 0 failed"]);
+}
