@@ -92,17 +92,14 @@ pub(crate) async fn work(concurrency: usize, name: Option<String>) -> Result<Exi
     temporal::mirror(options.clone(), &home)?;
     let name = name.map_or_else(|| temporal::worker_name(&home, &folder), Ok).map_err(Error::io("name the worker"))?;
     let serving = format!("the worker `{name}` serves the queue `{}` of {address}; Ctrl-C stops", options.queue);
-    let signals = tokio::sync::watch::Sender::new(0);
-    let count = signals.clone();
-    crate::session::on_signals(move |_| count.send_modify(|count| *count += 1))?;
-    let heard = async |count: usize| drop(signals.subscribe().wait_for(|heard| *heard >= count).await);
+    let signals = crate::signals::Signals::listen()?;
     let worker = Worker { options, name, concurrency, machine: std::sync::Arc::new(Here::new(folder)) };
     tokio::select! {
-        served = worker.serve(|| crate::terminal::note(&serving), heard(1)) => {
+        served = worker.serve(|| crate::terminal::note(&serving), signals.heard(1)) => {
             served.map_err(|error| wf::Error::Store(error.into()))?;
         }
         // A second signal does not wait for effects to end.
-        () = heard(2) => {}
+        () = signals.heard(2) => {}
     }
     Ok(Exit::Succeeded)
 }

@@ -9,6 +9,7 @@ mod goal_args;
 mod inputs;
 mod place;
 mod session;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;

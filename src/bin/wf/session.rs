@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use wf::engine::{Control, Controls, Event, Host, Run};
+use wf::engine::{Control, Event, Host, Run};
 use wf::{Report, Status};
 
 use crate::args::OutputFlags;
 use crate::error::{Error, Exit};
+use crate::signals::stop_on_signals;
 use crate::terminal::{self, Display};
 
 #[derive(Default)]
@@ -57,34 +58,4 @@ pub(crate) fn conclude(report: &Report, output: OutputFlags, is_fleeting: bool) 
     terminal::closing(report, output.quiet, is_fleeting);
     crate::cluster::remind_of_flags(report.status);
     Ok(report.status.into())
-}
-
-pub(crate) fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
-    let controls = controls.clone();
-    on_signals(move |_| controls.send(Control::Stop))
-}
-
-/// `hear` is told whether the signal asks the process to end, as Ctrl-C need not.
-#[cfg(unix)]
-pub(crate) fn on_signals(hear: impl Fn(bool) + Clone + Send + 'static) -> Result<(), Error> {
-    use tokio::signal::unix::{SignalKind, signal};
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, hear) = (signal(kind).map_err(Error::io("listen for signals"))?, hear.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                hear(kind == SignalKind::terminate());
-            }
-        });
-    }
-    Ok(())
-}
-
-#[cfg(not(unix))]
-pub(crate) fn on_signals(hear: impl Fn(bool) + Clone + Send + 'static) -> Result<(), Error> {
-    tokio::spawn(async move {
-        while tokio::signal::ctrl_c().await.is_ok() {
-            hear(false);
-        }
-    });
-    Ok(())
 }

@@ -32,7 +32,7 @@ impl Lines {
         let (sender, signals) = unbounded_channel();
         let (is_terminated, is_broken_off) = (Arc::<AtomicBool>::default(), Arc::<AtomicBool>::default());
         let flags = [is_terminated.clone(), is_broken_off.clone()];
-        crate::session::on_signals(move |terminates| {
+        crate::signals::on_signals(move |terminates| {
             flags.iter().filter(|_| terminates).for_each(|flag| flag.store(true, Ordering::SeqCst));
             let _ = sender.send(());
         })?;

@@ -16,7 +16,7 @@ use crate::args::{BatchArguments, BatchFlags, OutputFlags};
 use crate::error::{Error, Exit};
 use crate::terminal::progress::{self, Bar, Causes};
 use crate::terminal::{self, Display, words};
-use crate::{place, session};
+use crate::{place, signals};
 
 /// How many of the rows that failed are told of in words.
 const FAILURES_SHOWN: usize = 5;
@@ -86,7 +86,7 @@ pub(super) async fn drive(
     let mut host = Host::default();
     (host.redo, host.wants_detail, host.is_attended) = (redo, output.events, terminal::is_attended());
     host.uses_cluster = true;
-    session::stop_on_signals(&host.controls())?;
+    signals::stop_on_signals(&host.controls())?;
     let (run, mut printer) = (batch.id().to_owned(), Printer::new(out, output));
     printer.asker = host.is_attended.then(|| Display::new(&batch.program().plan, true, Some(host.controls())));
     let results = batch.drive(host, engine.settings(), &mut printer).await;

@@ -9,13 +9,13 @@ use wf::engine::{Control, Host, Run, now_ms};
 use wf::goals::{Board, GoalStatus, Goals, LOOK_EVERY, Ready, TaskStatus};
 
 use crate::error::{Error, Exit};
-use crate::session;
+use crate::signals::on_signals;
 use crate::terminal::{self, words};
 
 pub(super) async fn run(goals: &Goals, goal: &str, json: bool) -> Result<Exit, Error> {
     let (id, signals) = (goals.board(goal).await?.goal.id, watch::Sender::new(()));
     let (mut signalled, heard) = (signals.subscribe(), signals.clone());
-    session::on_signals(move |_| heard.send_replace(()))?;
+    on_signals(move |_| heard.send_replace(()))?;
     let (mut driving, mut shown) = (JoinSet::new(), HashMap::new());
     // A question's deadline may have passed while the goal was at rest.
     let mut is_first = true;

@@ -2,16 +2,15 @@
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use tokio::net::TcpListener;
-use tokio::sync::Notify;
 use wf::Settings;
 use wf::dsl::suggest::counted;
 use wf::mcp::{Options, Server};
 
 use crate::error::{Error, Exit};
-use crate::{place, session, terminal};
+use crate::signals::Signals;
+use crate::{place, terminal};
 
 pub(super) async fn serve(paths: Vec<PathBuf>, port: Option<u16>, has_tools: bool) -> Result<Exit, Error> {
     let folder = place::current_folder()?;
@@ -32,9 +31,7 @@ pub(super) async fn serve(paths: Vec<PathBuf>, port: Option<u16>, has_tools: boo
         warn: terminal::warning,
     });
     let offered = counted(server.shelf().offered().count(), "workflow");
-    let signalled = Arc::new(Notify::new());
-    let heard = signalled.clone();
-    session::on_signals(move |_| heard.notify_one())?;
+    let signals = Signals::listen()?;
     let serving = async {
         let Some(port) = port else {
             terminal::note(&format!("offering {offered} on stdio"));
@@ -47,7 +44,7 @@ pub(super) async fn serve(paths: Vec<PathBuf>, port: Option<u16>, has_tools: boo
         axum::serve(listener, server.router()).await.map_err(Error::io("serve"))
     };
     let served = tokio::select! {
-        () = signalled.notified() => Ok(()),
+        () = signals.heard(1) => Ok(()),
         served = serving => served,
     };
     server.stop().await;

@@ -3,7 +3,6 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use tokio::net::TcpListener;
-use tokio::sync::watch;
 use wf::dsl::URL_ESCAPED;
 use wf::engine::Run;
 use wf::server::{self, Options, Server};
@@ -11,6 +10,7 @@ use wf::{Status, Store, stored};
 
 use crate::args::{OutputFlags, ServeArguments};
 use crate::error::{Error, Exit};
+use crate::signals::Signals;
 use crate::{place, session, terminal};
 
 /// A server that has its port, and answers nothing yet.
@@ -18,8 +18,7 @@ pub(super) struct Studio {
     server: Server,
     listener: TcpListener,
     link: String,
-    /// Counts the signals that ask it to stop.
-    signals: watch::Sender<usize>,
+    signals: Signals,
 }
 
 fn escaped(text: &str) -> String {
@@ -51,10 +50,7 @@ impl Studio {
         let (home, most_runs) = (place::home()?, max_runs.get());
         let options = Options { folder, home, token, hosts, most_runs, resumes, warn: terminal::warning };
         let server = Server::new(options, store).map_err(Error::io("serve this folder"))?;
-        let signals = watch::Sender::new(0);
-        let heard = signals.clone();
-        session::on_signals(move |_| heard.send_modify(|count| *count += 1))?;
-        Ok(Studio { server, listener, link, signals })
+        Ok(Studio { server, listener, link, signals: Signals::listen()? })
     }
 
     /// For one run, on any port that is free.
@@ -65,10 +61,9 @@ impl Studio {
 
     /// A second signal does not wait for writes to end.
     async fn serve(self) -> Result<(), Error> {
-        let heard = async |count: usize| drop(self.signals.subscribe().wait_for(|heard| *heard >= count).await);
         tokio::select! {
-            served = self.server.serve(self.listener, heard(1)) => served.map_err(Error::io("serve")),
-            () = heard(2) => Ok(()),
+            served = self.server.serve(self.listener, self.signals.heard(1)) => served.map_err(Error::io("serve")),
+            () = self.signals.heard(2) => Ok(()),
         }
     }
 
