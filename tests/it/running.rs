@@ -90,3 +90,17 @@ fn a_build_without_temporal_says_how_to_get_it_and_runs_nothing() {
     project.write("wf.toml", "[temporal]\nadress = 'cluster.test:7233'");
     project.sh("run w.yaml").exits(2).says("wf.toml:2: unknown key `adress`");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_a_run_whose_result_nobody_reads() {
+    use rustix::process::{Pid, Signal, kill_process};
+    use std::io::Read as _;
+
+    let project = Project::of("nodes:\n  a: {text: \"{{ 'x' * 2000000 }}\"}");
+    let mut wf = project.command(&["run", "w.yaml", "--id", "r"]).spawn().unwrap();
+    wf.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    kill_process(Pid::from_child(&wf), Signal::TERM).unwrap();
+    assert_eq!(wf.wait().unwrap().code(), Some(130));
+    assert_eq!(project.listed("r")["status"], "succeeded");
+}

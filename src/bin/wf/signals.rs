@@ -1,9 +1,14 @@
 //! Ctrl-C and SIGTERM. Once a process listens for them, they never again end it by themselves.
 
+use std::time::Duration;
+
 use tokio::sync::watch;
 use wf::engine::{Control, Controls};
 
-use crate::error::Error;
+use crate::error::{Error, Exit};
+
+/// How long a process that is told to stop waits for the reader of its stdout.
+const PATIENCE_WITH_READER: Duration = Duration::from_secs(2);
 
 /// How many signals have come.
 pub(crate) struct Signals(watch::Sender<usize>);
@@ -23,7 +28,18 @@ impl Signals {
 
 pub(crate) fn stop_on_signals(controls: &Controls) -> Result<(), Error> {
     let controls = controls.clone();
-    on_signals(move |_| controls.send(Control::Stop))
+    on_signals(move |_| {
+        controls.send(Control::Stop);
+        tokio::spawn(exit_if_unread());
+    })
+}
+
+/// A write to a full pipe holds the lock of stdout for as long as nobody reads, and hears no signal.
+async fn exit_if_unread() {
+    let locked = tokio::task::spawn_blocking(|| drop(std::io::stdout().lock()));
+    if tokio::time::timeout(PATIENCE_WITH_READER, locked).await.is_err() {
+        std::process::exit(Exit::Interrupted as i32);
+    }
 }
 
 /// `hear` is told whether the signal asks the process to end, as Ctrl-C need not.
