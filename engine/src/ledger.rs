@@ -8,6 +8,7 @@ use wf_dsl::Limits;
 use crate::batch::Share;
 use crate::effect::Forecast;
 use crate::failure::{Failure, FailureKind};
+use crate::limit::Limit;
 use crate::usage::{Room, Usage};
 
 /// What a reply with no `max_tokens` may take, when calls run side by side.
@@ -153,15 +154,13 @@ impl Account {
             .tokens
             .filter(|limit| tokens.saturating_add(self.reserved_tokens).saturating_add(more.tokens()) > *limit)
         {
-            return Some(format!(
-                "the limit on tokens is reached: {tokens} of {limit} are used, and the next call may take {}",
-                more.tokens()
-            ));
+            return Some(
+                Limit::Tokens
+                    .reached(format!("{tokens} of {limit} are used, and the next call may take {}", more.tokens())),
+            );
         }
         let limit = limits.cost.filter(|limit| cost + self.reserved_cost + more_cost > *limit)?;
-        Some(format!(
-            "the limit on cost is reached: {cost:.4} of {limit} is spent, and the next call may cost {more_cost:.4}"
-        ))
+        Some(Limit::Cost.reached(format!("{cost:.4} of {limit} is spent, and the next call may cost {more_cost:.4}")))
     }
 }
 

@@ -4,6 +4,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::limit::Limit;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub input_tokens: u64,
@@ -64,11 +66,11 @@ impl Room {
     }
 
     /// How many tokens a reply may have after `spent` and a prompt of `input`, and the limit that says so.
-    pub fn for_reply(self, spent: Usage, input: u64, price: Option<Price>) -> Option<(u64, &'static str)> {
+    pub fn for_reply(self, spent: Usage, input: u64, price: Option<Price>) -> Option<(u64, Limit)> {
         let left = self.less(spent).less(Usage::new(input, 0, price));
         let paid = left.cost.zip(price.filter(|price| price.output > 0.0));
-        let affordable = paid.map(|(cost, price)| ((cost * 1e6 / price.output) as u64, "cost"));
-        left.tokens.map(|tokens| (tokens, "tokens")).into_iter().chain(affordable).min()
+        let affordable = paid.map(|(cost, price)| ((cost * 1e6 / price.output) as u64, Limit::Cost));
+        left.tokens.map(|tokens| (tokens, Limit::Tokens)).into_iter().chain(affordable).min()
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wf_engine::RunError;
 use wf_engine::store::{Charge, Standing};
+use wf_engine::{Limit, RunError};
 
 use super::model::Attempt;
 use super::next::{Quota, pick, ready};
 use super::roster::Roster;
 use super::{Board, Budget, GoalStatus, TaskStatus};
-use crate::{FailureKind, Status, Value, words};
+use crate::{Status, Value, words};
 
 /// A process that dies tells nobody, so a goal with a run under way is looked at this often.
 const CRASH_CHECK_MS: u64 = 3000;
@@ -177,13 +177,12 @@ impl Board {
 }
 
 /// What a run had left of `limit`, if it was that limit which stopped it, and none of its workflow's own.
-fn shortage(RunError { kind, message, .. }: &RunError, limit: Budget, used: Budget) -> Option<Budget> {
-    let is_reached = |name: &str, figure: Option<String>| {
-        let (_, rest) = message.split_once(&format!("the limit on {name} is reached: "))?;
-        (rest.contains(&format!(" of {} ", figure?)) || rest.starts_with("the reply")).then_some(())
+fn shortage(error: &RunError, limit: Budget, used: Budget) -> Option<Budget> {
+    let ((reached, how), left) = (error.limit()?, limit.less(used));
+    let (figure, left) = match reached {
+        Limit::Tokens => (limit.tokens?.to_string(), Budget { cost: None, ..left }),
+        Limit::Cost => (limit.cost?.to_string(), Budget { tokens: None, ..left }),
+        Limit::Time | Limit::Visits => return None,
     };
-    let Budget { cost, tokens } = limit.less(used);
-    let of_tokens = is_reached("tokens", limit.tokens.map(|it| it.to_string())).map(|()| Budget { tokens, cost: None });
-    let of_cost = is_reached("cost", limit.cost.map(|it| it.to_string())).map(|()| Budget { cost, tokens: None });
-    of_tokens.or(of_cost).filter(|_| *kind == FailureKind::Limit)
+    (how.contains(&format!(" of {figure} ")) || how.starts_with("the reply")).then_some(left)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{Status, Workflow};
 use wf_dsl::{Text, Value, duration, shorten};
 use wf_engine::scheduler::{Command, Pending, RequestId, Scheduler, Surroundings};
-use wf_engine::{Failure, FailureKind, Handles, Request, Secrets, Setting, WORTH_STAYING_MS, What};
+use wf_engine::{Failure, FailureKind, Handles, Limit, Request, Secrets, Setting, WORTH_STAYING_MS, What};
 
 use super::case::{Case, SECRET_TAG};
 use super::coverage::Taken;
@@ -259,5 +259,5 @@ impl Trial<'_> {
 
 fn out_of_time(limit_ms: u64) -> Stop {
     let limit = duration::show(Duration::from_millis(limit_ms));
-    Stop::Failed(format!("the limit on time is reached: the run has taken {limit}"))
+    Stop::Failed(Limit::Time.reached(format!("the run has taken {limit}")))
 }

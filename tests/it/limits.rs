@@ -77,3 +77,13 @@ fn prices_are_checked_for_the_model_that_the_run_was_given() {
     project.sh("answer r yes").exits(0);
     project.sh("fork r").exits(0);
 }
+
+#[test]
+fn a_run_that_a_limit_stops_is_told_which_to_raise() {
+    let project = Project::of("nodes:\n  a: {text: x, next: [a if visits.a < 9, exit]}");
+    project.write("slow.yaml", "limits: {time: 50ms}\nnodes:\n  a: {wait: 20s}");
+    project.write("calls.yaml", "nodes:\n  b: {workflow: {file: slow.yaml}}");
+    for (line, name) in [("w.yaml --limit visits=2", "visits"), ("slow.yaml", "time"), ("calls.yaml", "time")] {
+        project.sh(&format!("run {line}")).exits(1).says(&format!("--limit {name}=…"));
+    }
+}

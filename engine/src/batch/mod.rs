@@ -385,7 +385,7 @@ fn take_up(
 
 fn out_of_time(limit_ms: u64) -> RunError {
     let taken = duration::show(Duration::from_millis(limit_ms));
-    error_of(FailureKind::Limit, format!("the limit on time is reached: the batch has taken {taken}"))
+    error_of(FailureKind::Limit, crate::Limit::Time.reached(format!("the batch has taken {taken}")))
 }
 
 fn error_of(kind: FailureKind, message: String) -> RunError {

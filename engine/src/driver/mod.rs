@@ -320,10 +320,8 @@ impl Driver {
             self.take_answers();
         }
         if let Some(limit) = self.run.scheduler.limits().time_ms.filter(|_| self.time_left() == Some(Duration::ZERO)) {
-            let message = format!(
-                "the limit on time is reached: the run has taken {}",
-                duration::show(Duration::from_millis(limit))
-            );
+            let message = crate::Limit::Time
+                .reached(format!("the run has taken {}", duration::show(Duration::from_millis(limit))));
             self.halt(None, Failure::new(FailureKind::Limit, message));
         }
     }

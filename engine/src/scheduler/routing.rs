@@ -47,8 +47,7 @@ impl Stepper<'_> {
         let limit = set_limit.unwrap_or(if node.has_effects { VISITS_WITH_EFFECTS } else { VISITS_WITHOUT });
         let slot = &mut scope.slots[at.node];
         if slot.starts >= limit {
-            let message =
-                format!("the limit on visits is reached: `{}` has started {} times", node.label(), slot.starts);
+            let message = crate::Limit::Visits.reached(format!("`{}` has started {} times", node.label(), slot.starts));
             return self.fail(at, Failure::new(FailureKind::Limit, message), Remedy::Job(Job::Start(at)));
         }
         slot.starts += 1;

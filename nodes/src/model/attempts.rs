@@ -164,7 +164,7 @@ impl<'a> Attempts<'a> {
     }
 
     /// How many tokens the run's limits leave for the reply, and the name of the limit that leaves least.
-    pub(super) fn room(&self, request: &Request) -> Option<(u64, &'static str)> {
+    pub(super) fn room(&self, request: &Request) -> Option<(u64, wf_engine::Limit)> {
         self.call.room.for_reply(self.call.usage(), request.input_tokens(), self.choice.highest_price())
     }
 

@@ -3,7 +3,7 @@
 use wf_dsl::providers::{Protocol, Provider};
 use wf_dsl::shorten;
 use wf_dsl::suggest::nearest;
-use wf_engine::{Failure, FailureKind};
+use wf_engine::{Failure, FailureKind, Limit};
 
 use super::attempts::Attempts;
 use super::fault::{Complaint, Fault, page_title};
@@ -35,9 +35,9 @@ impl Attempts<'_> {
         self.failure(format!("{what} ({reason}); raise `max_tokens`, or ask for less"))
     }
 
-    pub(super) fn out_of_room(&self, limit: &str) -> Failure {
+    pub(super) fn out_of_room(&self, limit: Limit) -> Failure {
         let name = &self.choice.name;
-        Failure::new(FailureKind::Limit, format!("the limit on {limit} is reached: the reply of `{name}` does not fit"))
+        Failure::new(FailureKind::Limit, limit.reached(format!("the reply of `{name}` does not fit")))
     }
 
     pub(super) fn explain(&self, fault: &Fault) -> String {

@@ -12,7 +12,7 @@ use std::io::{self, IsTerminal as _, Write as _};
 use console::style;
 use serde::Serialize;
 use wf::dsl::Compiled;
-use wf::engine::FailureKind;
+use wf::engine::{FailureKind, RunError};
 use wf::{Report, Status, Value};
 
 use crate::error::Error;
@@ -117,7 +117,7 @@ pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
         }
         (Status::Waiting, _) => format!("answer with: wf answer {row} TEXT"),
         (Status::Failed, Some(FailureKind::Limit)) => {
-            let Some(name) = error.as_ref().and_then(progress::limit_in) else { return };
+            let Some((name, _)) = error.as_ref().and_then(RunError::limit) else { return };
             format!("go on with a higher limit: wf resume {run} --limit {name}=…")
         }
         (Status::Failed, Some(FailureKind::Value | FailureKind::Route | FailureKind::Fail)) => {

@@ -7,8 +7,8 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use wf::Status;
 use wf::engine::batch::{Progress, RowResult, Tally};
-use wf::engine::store::RunRow;
-use wf::engine::{Event, FailureKind, Observer, RunError, What};
+use wf::engine::store::{RunRow, Standing};
+use wf::engine::{Event, Limit, Observer, What};
 
 use super::{note, warning, words};
 
@@ -108,14 +108,14 @@ pub(crate) fn tally(rows: &Tally, status: Status) -> String {
 pub(crate) struct Causes {
     unreadable: u32,
     limited: u32,
-    limit: Option<&'static str>,
+    limit: Option<Limit>,
     has_doubt: bool,
 }
 
 impl Causes {
     pub(crate) fn add(&mut self, row: &RowResult) {
         let Some(standing) = &row.standing else { return };
-        let limit = standing.error.as_ref().and_then(limit_in);
+        let limit = limit_of(standing);
         self.unreadable += u32::from(row.is_unreadable);
         self.limited += u32::from(limit.is_some());
         self.limit = self.limit.or(limit);
@@ -123,11 +123,8 @@ impl Causes {
     }
 }
 
-/// The name of the limit that was reached.
-pub(super) fn limit_in(error: &RunError) -> Option<&'static str> {
-    let is_named =
-        |name: &&str| error.kind == FailureKind::Limit && error.message.contains(&format!("limit on {name}"));
-    ["visits", "tokens", "cost", "time"].into_iter().find(is_named)
+fn limit_of(standing: &Standing) -> Option<Limit> {
+    Some(standing.error.as_ref()?.limit()?.0)
 }
 
 /// How the batch ended, what it took, and what to do next.
@@ -152,9 +149,9 @@ pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, causes
     if !standing.status.can_go_on() {
         return;
     }
-    let shared = standing.error.as_ref().and_then(limit_in);
+    let shared = limit_of(standing);
     if let Some(name) = shared.or(causes.limit) {
-        let whose = if name == "visits" { "" } else { ", for all rows together" };
+        let whose = if name == Limit::Visits { "" } else { ", for all rows together" };
         note(&format!("  go on with a higher limit{whose}: wf resume {id} --limit {name}=…"));
     }
     let may_go_on = rows.failed + rows.pending() > causes.unreadable.saturating_add(causes.limited);
