@@ -14,6 +14,8 @@ use crate::server::{Writing, write_whole};
 use crate::{Value, object};
 
 const FOLDER: &str = "schedules";
+/// The label of the field that says where it is written. Stored previews have it, so it never changes.
+pub(super) const PATH_LABEL: &str = "File";
 const LONGEST_NAME: usize = 60;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -71,7 +73,7 @@ impl Goals {
             }
         };
         fields.extend((!prompt.is_empty()).then(|| Field::new("Prompt", prompt)));
-        fields.push(Field::new("File", &path));
+        fields.push(Field::new(PATH_LABEL, &path));
         // An input's default is data, so what the model wrote never becomes a template.
         let mut document = object! {
             "name": stem.as_str(),

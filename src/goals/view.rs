@@ -4,7 +4,8 @@ use std::time::UNIX_EPOCH;
 
 use serde::Serialize;
 
-use super::{Board, Goal, Goals, Preview, PreviewStatus, Task, TaskStatus};
+use super::schedule::PATH_LABEL;
+use super::{Board, Field, Goal, Goals, Preview, PreviewStatus, Task, TaskStatus};
 use crate::{Value, object};
 
 const MOST_FILES: usize = 10_000;
@@ -71,7 +72,11 @@ impl Task {
 
 impl Preview {
     pub fn view(&self) -> Value {
-        without(self, &["basis"])
+        let field = |field: &Field| {
+            let shown = Value::encode(field).unwrap_or_default();
+            if field.label == PATH_LABEL { shown.with("diagnostic", true) } else { shown }
+        };
+        without(self, &["basis"]).with("fields", self.fields.iter().map(field).collect::<Value>())
     }
 }
 

@@ -1279,7 +1279,11 @@ components:
           items:
             type: object
             required: [label, before, after]
-            properties: {label: {type: string}, before: *maybe_text, after: {type: string}}
+            properties:
+              label: {type: string}
+              before: *maybe_text
+              after: {type: string}
+              diagnostic: {type: boolean, description: "There if few people need the field, as with a file's path."}
         created: {type: integer}
         result: {type: [object, "null"], description: "Once applied: the `goal`, `task` or `workflow`."}
         folder: {type: string}

@@ -121,6 +121,8 @@ fn a_schedule_is_written_when_applied_and_its_prompt_stays_text() {
     assert!(!project.path("schedules").exists());
     let applied = project.wf(&["preview", "apply", &preview, "--json"]).exits(0).json();
     assert_eq!(applied["result"], json!({"workflow": "schedules/daily-check.yaml"}));
+    let folded = applied["fields"].as_array().unwrap().iter().filter(|field| field["diagnostic"] == true);
+    assert_eq!(folded.map(|field| &field["after"]).collect::<Vec<_>>(), ["schedules/daily-check.yaml"]);
     project.sh("run schedules/daily-check.yaml").exits(0);
     assert_eq!(model.received().pop().unwrap().gist(), prompt);
     assert!(project.sh("schedules --json").exits(0).stdout.contains("Asia/Tokyo"));
