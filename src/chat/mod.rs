@@ -26,7 +26,6 @@ mod steering;
 mod step;
 
 use std::collections::HashSet;
-use std::hash::{BuildHasher as _, RandomState};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -39,8 +38,8 @@ use crate::shelf::Shelf;
 use crate::{Engine, Report, Status, Store};
 use partner::Partner;
 pub(crate) use partner::tools_of_assistant;
-pub(crate) use saved::turn_of;
 pub use saved::{Listed, Saved, chat_of, list};
+pub(crate) use saved::{turn_named, turn_of};
 pub use steering::Steering;
 pub(crate) use steering::is_chore;
 pub(crate) use step::{Step, reply};
@@ -126,7 +125,7 @@ pub struct Ended {
 impl Chat {
     /// Nothing is stored before its first turn.
     pub fn new(engine: Engine, store: Store, setup: Setup) -> Result<Chat, Error> {
-        let id = format!("{}{:08x}", saved::PREFIX, RandomState::new().hash_one(()) as u32);
+        let id = format!("{}{:08x}", saved::PREFIX, fastrand::u32(..));
         Chat::resume(engine, store, Saved { id, setup, turns: 0, said: Said::default() })
     }
 

@@ -23,7 +23,12 @@ pub fn chat_of(run: &RunRow) -> Option<(&str, usize)> {
 }
 
 pub(crate) fn turn_of<'a>(run: &'a str, workflow: &str) -> Option<(&'a str, usize)> {
-    let (chat, turn) = run.rsplit_once('.').filter(|_| run.starts_with(PREFIX) && workflow == "chat")?;
+    turn_named(run).filter(|_| workflow == "chat")
+}
+
+/// By the run's id alone.
+pub(crate) fn turn_named(run: &str) -> Option<(&str, usize)> {
+    let (chat, turn) = run.rsplit_once('.').filter(|_| run.starts_with(PREFIX))?;
     Some((chat, turn.parse().ok()?))
 }
 

@@ -8,7 +8,7 @@ use wf_engine::{Launch, Overrides, Replayed, Run, StartError, now_ms};
 
 use super::progress::{Fate, Harvest};
 use super::{Board, Budget, Error, Goals};
-use crate::{Engine, Value, stored};
+use crate::{Value, stored};
 
 /// How often to ask [`Goals::due`].
 pub const LOOK_EVERY: Duration = Duration::from_millis(200);
@@ -178,9 +178,12 @@ impl Goals {
 
     /// Takes up a stopped run, where no server does that. None if another process has it, or it cannot go on.
     pub async fn take_up(&self, order: &Order, row: &RunRow, overrides: Overrides) -> Result<Option<Run>, Error> {
-        let take_up = async |engine: Engine| Ok(engine.take_up(&self.store, row, None, overrides).await?);
-        match async { take_up(self.engine(&row.file)?).await }.await {
-            Ok::<_, Error>(run) => Ok(Some(run)),
+        let taken = match self.engine(&row.file) {
+            Ok(engine) => engine.take_up(&self.store, row, None, overrides).await.map_err(Error::from),
+            Err(error) => Err(error),
+        };
+        match taken {
+            Ok(run) => Ok(Some(run)),
             Err(Error::Library(
                 crate::Error::Store(StoreError::Owned(_))
                 | crate::Error::Start(StartError::Finished(_) | StartError::Cancelled(_)),

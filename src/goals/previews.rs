@@ -12,7 +12,7 @@ use wf_engine::store::{Book, StoreError};
 use super::changes::{Change, Field, Made, Prepared, hash};
 use super::progress::Harvest;
 use super::{Board, Error, Goals, find};
-use crate::{Store, Value};
+use crate::{Store, Value, chat};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Preview {
@@ -58,7 +58,7 @@ impl Goals {
     pub(super) async fn propose(&self, change: &Value, run: Option<&str>) -> Result<Preview, Error> {
         let mut change = without_nulls(change);
         let mut prepared = self.prepare(&change).await?;
-        let chat = run.and_then(|run| run.rsplit_once('.')).map(|(chat, _)| chat).filter(|it| it.starts_with("chat-"));
+        let chat = run.and_then(chat::turn_named).map(|(chat, _)| chat);
         let own = self.of_chat(chat.unwrap_or_default()).await?.map(|goal| goal.id);
         let mut board = match (&prepared.change, change.field("goal").as_str().or(own.as_deref())) {
             (Change::CreateGoal(_) | Change::Schedule(_), _) => None,

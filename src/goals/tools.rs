@@ -11,7 +11,7 @@ use wf_engine::{BoxFuture, Call};
 use wf_nodes::tools::{ToolOutput, ToolRequest};
 
 use super::{Board, Error, Goal, Goals, Task};
-use crate::{Failure, FailureKind, Form, Store, Tool, Value, object};
+use crate::{Failure, FailureKind, Form, Store, Tool, Value, chat, object};
 
 // They are in stored runs, and so never change.
 const PROPOSE: &str = "propose";
@@ -124,7 +124,7 @@ impl Goals {
                 "tasks": board.tasks.iter().map(task).collect::<Value>(),
             }
         };
-        let (chat, previews) = (run.rsplit_once('.').map(|(chat, _)| chat), self.previews(false).await?);
+        let (chat, previews) = (chat::turn_named(run).map(|(chat, _)| chat), self.previews(false).await?);
         let own = previews.iter().filter(|preview| preview.chat.as_deref() == chat);
         let own = own.map(|it| object! {"title": &*it.title, "status": Value::encode(&it.status).unwrap_or_default()});
         Ok(object! {
