@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use wf::engine::store::RunRow;
 use wf::engine::{Control, Event, Host, Run};
-use wf::{Report, Status};
+use wf::{Report, Status, Store};
 
 use crate::args::OutputFlags;
 use crate::error::{Error, Exit};
@@ -43,6 +44,11 @@ pub(crate) fn observe(display: &Display, output: OutputFlags, event: &Event) {
         let _ = terminal::print_json(event);
     }
     display.show(event);
+}
+
+/// As [`conclude`], for a run that this process does not drive.
+pub(crate) async fn conclude_stored(store: &Store, row: &RunRow, output: OutputFlags) -> Result<Exit, Error> {
+    conclude(&crate::place::replay(store, row, None).await?.report_of(row), output, false)
 }
 
 /// Prints the result, and the closing lines.

@@ -4,7 +4,6 @@ use serde::Serialize;
 use wf::Store;
 use wf::chat::{self, Listed};
 
-use crate::commands::table;
 use crate::error::Error;
 use crate::terminal::{self, words};
 
@@ -32,6 +31,6 @@ pub(super) async fn list(store: &Store, json: bool) -> Result<(), Error> {
         let folder = words::one_line(&chat.folder.file_name().unwrap_or_default().to_string_lossy(), 20);
         [chat.id.clone(), chat.turns.to_string(), words::from_now(chat.updated), folder, words::one_line(title, 50)]
     };
-    let header = ["CHAT", "TURNS", "LAST", "FOLDER", "BEGAN WITH"].map(str::to_owned);
-    terminal::print(&table(&[header].into_iter().chain(chats.iter().map(row)).collect::<Vec<_>>()))
+    let header = ["CHAT", "TURNS", "LAST", "FOLDER", "BEGAN WITH"];
+    terminal::print(&words::table(header, chats.iter().map(row)))
 }

@@ -51,7 +51,7 @@ pub(super) async fn take(session: &mut Session, line: &str, ahead: &mut VecDeque
         }
         Status::Interrupted | Status::Cancelled => aside("■ stopped"),
         Status::Waiting | Status::Running => terminal::closing(&report, true, false),
-        Status::Failed => report.error.iter().for_each(|error| terminal::error(&Error::Usage(error.message.clone()))),
+        Status::Failed => report.error.iter().for_each(|error| terminal::fault(&error.message)),
     }
     if let Some(usage) = words::usage(&report.usage).filter(|_| !*is_quiet) {
         aside(&format!("{} · {usage}", words::time(report.time_ms)));

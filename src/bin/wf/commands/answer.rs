@@ -106,6 +106,6 @@ async fn follow(store: &Store, run: &str, output: OutputFlags) -> Result<Exit, E
         if row.standing.status == Status::Running {
             row.standing.status = Status::Waiting;
         }
-        return session::conclude(&place::replay(store, &row, None).await?.report_of(&row), output, false);
+        return session::conclude_stored(store, &row, output).await;
     }
 }

@@ -248,7 +248,7 @@ pub(super) async fn show(store: Store, mut row: RunRow, is_full: bool, json: boo
         words::usage(&standing.usage),
     ];
     let lines = [
-        Some(heading.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
+        Some(words::joined(heading)),
         Some(format!("items  {}", facts.items)),
         facts.out.map(|out| format!("out    {out}")),
         standing.error.as_ref().map(|error| format!("error  {}", error.message)),

@@ -10,9 +10,8 @@ use wf::dsl::files::Memory;
 use wf::dsl::suggest::suggest;
 use wf::{Compiled, Engine};
 
-use super::table;
 use crate::error::{Error, Exit};
-use crate::terminal;
+use crate::terminal::{self, words};
 
 static EXAMPLES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 
@@ -62,7 +61,7 @@ pub(super) fn list() -> Result<Exit, Error> {
         let description = examples.compile(name).plan.workflows.first().map(|main| main.description.to_string());
         [name.to_owned(), description.unwrap_or_default()]
     };
-    terminal::print(&table(&examples.names().map(row).collect::<Vec<_>>()))?;
+    terminal::print(&words::columns(examples.names().map(row)))?;
     terminal::note("copy one into this folder with: wf new NAME");
     Ok(Exit::Succeeded)
 }

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use wf::goals::{Board, Goal, GoalEdit, GoalStatus, Goals};
 use wf::{Value, object};
 
-use super::{goal_run, table, tasks};
+use super::{goal_run, tasks};
 use crate::error::{Error, Exit};
 use crate::goal_args::{Family, GoalCommand};
 use crate::terminal::{self, words};
@@ -62,8 +62,8 @@ async fn list(goals: &Goals, json: bool) -> Result<Exit, Error> {
     } else if boards.is_empty() {
         terminal::note("this folder has no goals; `wf goal new TITLE` makes one");
     } else {
-        let header = ["GOAL", "STATUS", "TITLE", "DONE", "TOKENS", "COST"].map(str::to_owned);
-        terminal::print(&table(&[header].into_iter().chain(boards.iter().rev().map(row)).collect::<Vec<_>>()))?;
+        let header = ["GOAL", "STATUS", "TITLE", "DONE", "TOKENS", "COST"];
+        terminal::print(&words::table(header, boards.iter().rev().map(row)))?;
     }
     Ok(Exit::Succeeded)
 }

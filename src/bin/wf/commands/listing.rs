@@ -1,6 +1,5 @@
 //! `runs` and `inbox`.
 
-use console::{Alignment, measure_text_width, pad_str};
 use serde::Serialize;
 use wf::Status;
 use wf::engine::store::RunRow;
@@ -41,24 +40,13 @@ pub(super) async fn runs(all: bool, json: bool) -> Result<Exit, Error> {
                 cost,
             ]
         };
-        let header = ["RUN", "STATUS", "WORKFLOW", "STARTED", "TIME", "TOKENS", "COST"].map(str::to_owned);
-        terminal::print(&table(&[header].into_iter().chain(shown.iter().map(row)).collect::<Vec<_>>()))?;
+        let header = ["RUN", "STATUS", "WORKFLOW", "STARTED", "TIME", "TOKENS", "COST"];
+        terminal::print(&words::table(header, shown.iter().map(row)))?;
     }
     if shown.len() < runs.len() {
         terminal::note(&format!("and {} more; `wf runs --all` lists them", runs.len() - shown.len()));
     }
     Ok(Exit::Succeeded)
-}
-
-pub(crate) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
-    let line = |row: &[String; COLUMNS]| {
-        let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
-        cells.join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 pub(super) async fn inbox(all: bool, json: bool) -> Result<Exit, Error> {

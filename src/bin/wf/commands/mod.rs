@@ -27,7 +27,6 @@ mod test;
 use crate::args::Command;
 use crate::chat;
 use crate::error::{Error, Exit};
-pub(crate) use listing::table;
 
 pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
     match command {

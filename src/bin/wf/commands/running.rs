@@ -62,7 +62,7 @@ pub(super) async fn resume(
         return Err(Error::Usage(format!("`--out` and `--concurrency` are for a batch, and `{}` is none", row.id)));
     }
     if row.standing.status == Status::Succeeded && fixed.is_none() {
-        return session::conclude(&place::replay(&store, &row, None).await?.report_of(&row), output, false);
+        return session::conclude_stored(&store, &row, output).await;
     }
     let engine = engine_of(&row, fixed)?;
     let fixed = fixed.map(|file| place::workflow(&engine, file)).transpose()?;

@@ -6,7 +6,6 @@ use wf::Value;
 use wf::dsl::files::Disk;
 use wf::server::{LastRun, Options, Scheduled, Schedules, Server};
 
-use super::table;
 use crate::args::SchedulesCommand;
 use crate::error::{Error, Exit};
 use crate::place;
@@ -52,14 +51,14 @@ fn lines(one: &Scheduled) -> Vec<[String; 5]> {
 fn list(Schedules { schedules, webhooks }: &Schedules) -> Result<(), Error> {
     let mut tables = Vec::new();
     if !schedules.is_empty() {
-        let header = ["WORKFLOW", "CRON", "ZONE", "NEXT", "LAST"].map(str::to_owned);
-        tables.push(table(&[header].into_iter().chain(schedules.iter().flat_map(lines)).collect::<Vec<_>>()));
+        let header = ["WORKFLOW", "CRON", "ZONE", "NEXT", "LAST"];
+        tables.push(words::table(header, schedules.iter().flat_map(lines)));
     }
     if !webhooks.is_empty() {
-        let header = ["WORKFLOW", "WEBHOOK", "LAST"].map(str::to_owned);
+        let header = ["WORKFLOW", "WEBHOOK", "LAST"];
         let rows =
             webhooks.iter().map(|one| [words::one_line(&one.workflow, 80), one.path.clone(), last(one.last.as_ref())]);
-        tables.push(table(&[header].into_iter().chain(rows).collect::<Vec<_>>()));
+        tables.push(words::table(header, rows));
     }
     if tables.is_empty() {
         terminal::note("no workflow in this folder has a `schedule` or a `webhook`");

@@ -72,10 +72,7 @@ impl Studio {
         let id = run.id().to_owned();
         self.server.adopt(run).map_err(Error::io("start the run"))?;
         terminal::note(&format!("follow the run at {}&run={}", self.link, escaped(&id)));
-        let conclude = async || {
-            let row = store.find(&id).await?;
-            session::conclude(&place::replay(store, &row, None).await?.report_of(&row), output, false)
-        };
+        let conclude = async || session::conclude_stored(store, &store.find(&id).await?, output).await;
         let ended = async {
             while matches!(
                 store.find(&id).await?.standing.status,

@@ -11,6 +11,7 @@ use wf::{Report, Value};
 
 use crate::error::{Error, Exit};
 use crate::place;
+use crate::terminal::words::joined;
 use crate::terminal::{self, words};
 
 /// Of a line, where there is no terminal to measure.
@@ -83,10 +84,6 @@ pub(super) async fn show(run: &str, is_full: bool, json: bool) -> Result<Exit, E
         .for_each(|waiting| page.text += &(console::strip_ansi_codes(&words::question(waiting)) + "\n"));
     terminal::print(page.text.trim_end())?;
     Ok(Exit::Succeeded)
-}
-
-fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
-    facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ")
 }
 
 struct Page {

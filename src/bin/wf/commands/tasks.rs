@@ -4,7 +4,6 @@ use wf::dsl::suggest::listed;
 use wf::goals::{Action, Board, Goals, Named, Task, TaskStatus};
 use wf::{Value, object};
 
-use super::table;
 use crate::error::{Error, Exit};
 use crate::goal_args::{Family, TaskCommand};
 use crate::place;
@@ -80,9 +79,9 @@ pub(super) fn rows(boards: &[Board]) -> String {
         let (title, assignee) = (words::one_line(&task.title, 50), words::one_line(&task.assignee.to_string(), 30));
         [task.id.clone(), task.status.to_string(), title, assignee, task.priority.to_string(), note(board, task)]
     };
-    let header = ["TASK", "STATUS", "TITLE", "ASSIGNEE", "PRIORITY", "NOTE"].map(str::to_owned);
+    let header = ["TASK", "STATUS", "TITLE", "ASSIGNEE", "PRIORITY", "NOTE"];
     let rows = boards.iter().flat_map(|board| board.tasks.iter().map(move |task| row(board, task)));
-    table(&[header].into_iter().chain(rows).collect::<Vec<_>>())
+    words::table(header, rows)
 }
 
 fn list(boards: &[Board], json: bool) -> Result<Exit, Error> {

@@ -71,14 +71,17 @@ pub(crate) fn warning(text: &str) {
     note(&format!("{} {}", style("warning:").for_stderr().yellow().bold(), words::harmless(text)));
 }
 
+pub(crate) fn fault(text: &str) {
+    note(&format!("{} {}", style("error:").for_stderr().red().bold(), words::harmless(text)));
+}
+
 pub(crate) fn error(error: &Error) {
-    let label = style("error:").for_stderr().red().bold();
     match error {
         Error::Library(wf::Error::Start(wf::engine::StartError::Input(faults))) => {
-            faults.0.iter().for_each(|fault| note(&format!("{label} {}", words::harmless(fault))));
+            faults.0.iter().for_each(|text| fault(text));
             note("give inputs with `--query TEXT`, `-i NAME=VALUE` or `--input-json JSON`");
         }
-        _ => note(&format!("{label} {}", words::harmless(&error.to_string()))),
+        _ => fault(&error.to_string()),
     }
 }
 
@@ -86,25 +89,30 @@ pub(crate) fn diagnostics(compiled: &Compiled) {
     let _ = io::stderr().write_all(compiled.render_diagnostics(console::colors_enabled_stderr()).as_bytes());
 }
 
+fn last_line(status: Status, facts: impl IntoIterator<Item = Option<String>>) {
+    let mark = match status {
+        Status::Succeeded => style("✓").green(),
+        Status::Failed => style("✗").red(),
+        _ => style("■").yellow(),
+    };
+    note(&format!("{} {status} · {}", mark.for_stderr(), words::joined(facts)));
+}
+
 /// How the run ended, what it took, and what to do next.
 pub(crate) fn closing(report: &Report, is_quiet: bool, is_fleeting: bool) {
     let Report { run, status, error, waiting, .. } = report;
     if let Some(error) = error {
-        note(&format!("{} {}", style("error:").for_stderr().red().bold(), words::harmless(&words::run_error(error))));
+        fault(&words::run_error(error));
         error.help.iter().for_each(|help| note(&format!("help: {}", words::harmless(help.trim()))));
     }
     if *status == Status::Waiting {
         waiting.iter().for_each(|waiting| note(&words::question(waiting)));
     }
-    let mark = match status {
-        Status::Succeeded if is_quiet => return,
-        Status::Succeeded => style("✓").green(),
-        Status::Failed => style("✗").red(),
-        _ => style("■").yellow(),
-    };
-    let facts =
-        [Some(words::time(report.time_ms)), words::usage(&report.usage), (!is_fleeting).then(|| format!("run {run}"))];
-    note(&format!("{} {status} · {}", mark.for_stderr(), facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
+    if is_quiet && *status == Status::Succeeded {
+        return;
+    }
+    let named = (!is_fleeting).then(|| format!("run {run}"));
+    last_line(*status, [Some(words::time(report.time_ms)), words::usage(&report.usage), named]);
     // A row is resumed with its batch.
     let (row, run) = (run, run.split(':').next().unwrap_or(run));
     let next = match (status, error.as_ref().map(|error| error.kind)) {

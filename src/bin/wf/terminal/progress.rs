@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use wf::Status;
 use wf::engine::batch::{Progress, RowResult, Tally};
 use wf::engine::store::{RunRow, Standing};
 use wf::engine::{Event, Limit, Observer, What};
 
-use super::{note, warning, words};
+use super::{fault, last_line, note, warning, words};
 
 pub(crate) struct Bar {
     /// It draws only on a terminal.
@@ -86,7 +85,7 @@ fn status_line(&Progress { rows, usage, done, left }: &Progress, seconds: f64) -
         (rows.failed > 0).then(|| format!("{} failed", rows.failed)),
         (rows.waiting > 0).then(|| format!("{} waiting", rows.waiting)),
     ];
-    facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    words::joined(facts)
 }
 
 /// "5 rows: 4 succeeded, 1 failed".
@@ -129,23 +128,17 @@ fn limit_of(standing: &Standing) -> Option<Limit> {
 
 /// How the batch ended, what it took, and what to do next.
 pub(crate) fn closing(RunRow { id, standing, .. }: &RunRow, rows: &Tally, causes: &Causes, is_quiet: bool) {
-    let mark = match standing.status {
-        Status::Succeeded if is_quiet => return,
-        Status::Succeeded => style("✓").green(),
-        Status::Failed => style("✗").red(),
-        _ => style("■").yellow(),
-    };
-    if let Some(error) = &standing.error {
-        note(&format!("{} {}", style("error:").for_stderr().red().bold(), words::harmless(&error.message)));
+    if is_quiet && standing.status == Status::Succeeded {
+        return;
     }
+    standing.error.iter().for_each(|error| fault(&error.message));
     let facts = [
         Some(tally(rows, standing.status)),
         Some(words::time(standing.time_ms)),
         words::usage(&standing.usage),
         Some(format!("run {id}")),
     ];
-    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    note(&format!("{} {} · {facts}", mark.for_stderr(), standing.status));
+    last_line(standing.status, facts);
     if !standing.status.can_go_on() {
         return;
     }

@@ -1,8 +1,8 @@
-//! Runs, questions, times and costs in words.
+//! Runs, questions, times and costs in words, lines and tables.
 
 use std::fmt::Write as _;
 
-use console::style;
+use console::{Alignment, measure_text_width, pad_str, style};
 use wf::dsl::{Type, shorten};
 use wf::engine::{Usage, Waiting};
 pub(crate) use wf::words::{from_now, harmless, run_error, time};
@@ -10,6 +10,27 @@ pub(crate) use wf::words::{from_now, harmless, run_error, time};
 /// The start of a text, on one line.
 pub(crate) fn one_line(text: &str, length: usize) -> String {
     harmless(&shorten(&shorten(text, length * 4).split_whitespace().collect::<Vec<_>>().join(" "), length))
+}
+
+/// Those that there are, on one line.
+pub(crate) fn joined(facts: impl IntoIterator<Item = Option<String>>) -> String {
+    facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    columns([header.map(str::to_owned)].into_iter().chain(rows))
+}
+
+pub(crate) fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows = Vec::from_iter(rows);
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| pad_str(cell, width, Alignment::Left, None)).collect();
+        cells.join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
 }
 
 pub(crate) fn cost(usage: &Usage) -> Option<String> {
