@@ -6,9 +6,17 @@ export const UNAUTHORIZED = "wf:unauthorized";
 
 export const setToken = (token: string) => localStorage.setItem(TOKEN, token);
 
+const fieldsOf = (fragment: string) => new URLSearchParams(fragment.replaceAll("+", "%2B"));
+
+/** Of what was pasted: the printed link, or the token alone. */
+export function tokenIn(pasted: string) {
+  const fragment = /#(token=.*)/.exec(pasted.trim())?.[1] ?? "";
+  return fieldsOf(fragment).get("token") ?? pasted.trim();
+}
+
 /** Keeps the token of the printed link, and takes it out of the address bar. */
 export function adoptLink() {
-  const link = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+  const link = fieldsOf(location.hash.slice(1));
   const [token, run] = [link.get("token"), link.get("run")];
   if (location.hash.startsWith("#/") || token === null) return;
   setToken(token);

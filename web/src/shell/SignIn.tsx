@@ -1,6 +1,6 @@
 import { KeyRound } from "lucide-react";
 import { useState } from "react";
-import { setToken } from "../api/http";
+import { setToken, tokenIn } from "../api/http";
 import { Button, Empty } from "../ui";
 
 export function SignIn() {
@@ -10,7 +10,7 @@ export function SignIn() {
       className="row"
       onSubmit={(event) => {
         event.preventDefault();
-        setToken(/#token=([^&]+)/.exec(typed)?.[1] ?? typed.trim());
+        setToken(tokenIn(typed));
         location.reload();
       }}
     >
