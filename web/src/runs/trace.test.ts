@@ -56,6 +56,15 @@ test("the outline keeps a body's visits under it, and a caught failure is a fail
   expect(statuses(trace, null)).toEqual(["running", "failed", "running"]);
 });
 
+test("a workflow that an agent calls stands inside the agent, and counts towards it", () => {
+  const trace = traced(
+    ["node_started", "agent#1"],
+    ["node_started", "agent#1(0.1)/a#1"],
+    ["effect_finished", "agent#1(0.1)/a#1:0.0:model", { usage, took_ms: 1 }],
+  );
+  expect(trace.visits[0]).toMatchObject({ usage, inside: [{ address: "agent#1(0.1)/a#1" }] });
+});
+
 test("a resumed run goes on in the visit that failed, and keeps both calls", () => {
   const call = "a#1:0.0:model";
   const trace = traced(

@@ -46,7 +46,7 @@ export interface Logged {
 const LONGEST_IDLE_MS = 500;
 
 export const visitOf = (call: string) => call.split(":", 1)[0] ?? "";
-const outerOf = (visit: string) => visit.slice(0, Math.max(0, visit.lastIndexOf("/"))).replace(/[[(]\d+[\])]$/, "");
+const outerOf = (visit: string) => visit.slice(0, Math.max(0, visit.lastIndexOf("/"))).replace(/[[(][\d.]+[\])]$/, "");
 
 function spend(total: Usage, { input_tokens, output_tokens, cost }: Usage) {
   total.input_tokens += input_tokens;
