@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import type { RunEvent } from "../api";
+import { cost } from "./format";
 import { Moment } from "./moment";
 import { nodeText, withNode } from "./nodeText";
 import { Trace } from "./trace";
@@ -63,6 +64,16 @@ test("a workflow that an agent calls stands inside the agent, and counts towards
     ["effect_finished", "agent#1(0.1)/a#1:0.0:model", { usage, took_ms: 1 }],
   );
   expect(trace.visits[0]).toMatchObject({ usage, inside: [{ address: "agent#1(0.1)/a#1" }] });
+});
+
+test("a cost that leaves out a model with no price is shown as a least cost", () => {
+  const unpriced = { input_tokens: 3, output_tokens: 2, unpriced_tokens: 5 };
+  const trace = traced(
+    ["node_started", "a#1"],
+    ["effect_finished", "a#1:0.0:model", { usage, took_ms: 1 }],
+    ["effect_finished", "a#1:1.0:model", { usage: unpriced, took_ms: 1 }],
+  );
+  expect([trace, ...trace.visits].map((spender) => cost(spender.usage))).toEqual(["≥ $0.5", "≥ $0.5"]);
 });
 
 test("a resumed run goes on in the visit that failed, and keeps both calls", () => {

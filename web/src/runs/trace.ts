@@ -48,10 +48,11 @@ const LONGEST_IDLE_MS = 500;
 export const visitOf = (call: string) => call.split(":", 1)[0] ?? "";
 const outerOf = (visit: string) => visit.slice(0, Math.max(0, visit.lastIndexOf("/"))).replace(/[[(][\d.]+[\])]$/, "");
 
-function spend(total: Usage, { input_tokens, output_tokens, cost }: Usage) {
+function spend(total: Usage, { input_tokens, output_tokens, cost, unpriced_tokens }: Usage) {
   total.input_tokens += input_tokens;
   total.output_tokens += output_tokens;
   if (cost !== undefined) total.cost = (total.cost ?? 0) + cost;
+  if (unpriced_tokens) total.unpriced_tokens = (total.unpriced_tokens ?? 0) + unpriced_tokens;
 }
 
 /**
