@@ -88,7 +88,7 @@ export interface Preview {
   goal: string | null;
   status: "pending" | "applied" | "rejected" | "stale";
   title: string;
-  fields: { label: string; before: string | null; after: string }[];
+  fields: { label: string; before: string | null; after: string; diagnostic?: boolean }[];
   created: number;
   result: { goal?: string; task?: string; workflow?: string } | null;
 }

@@ -8,8 +8,6 @@ import { href, useRoute } from "../shell/route";
 import { Badge, Banner, Button, LinkButton, type Tone, useLoad } from "../ui";
 import { Diagnostics, Facts, POLL_MS, taskHref } from "./parts";
 
-/** The label of the path that a schedule is written to. */
-const FILE = "File";
 const TONES: Record<Preview["status"], Tone> = { pending: "accent", applied: "ok", rejected: "neutral", stale: "warn" };
 
 /** The previews that wait for a decision. One that turns out stale stays, to say so, until the screen is left. */
@@ -48,6 +46,15 @@ function Outcome({ result }: Pick<Preview, "result">) {
   ) : null;
 }
 
+function factOf({ label, before, after }: Preview["fields"][number]): [string, ReactNode] {
+  const change = (
+    <>
+      <del>{before || "nothing"}</del> → <ins>{after || "nothing"}</ins>
+    </>
+  );
+  return [label, before === null ? after : change];
+}
+
 interface Props {
   preview: Preview;
   /** Where it comes from, if the page does not say. */
@@ -66,18 +73,8 @@ export function PreviewCard({ preview, origin, onDecided }: Props) {
         .catch((error) => (error instanceof ApiError && error.status === 409) || Promise.reject(error))
         .then(onDecided),
     );
-  const all = fields.map(({ label, before, after }): [string, ReactNode] => [
-    label,
-    before === null ? (
-      after
-    ) : (
-      <>
-        <del>{before || "nothing"}</del> → <ins>{after || "nothing"}</ins>
-      </>
-    ),
-  ]);
-  const paths = all.filter(([label]) => label === FILE);
-  const facts = all.filter(([label]) => label !== FILE);
+  const diagnostics = fields.filter(({ diagnostic }) => diagnostic).map(factOf);
+  const facts = fields.filter(({ diagnostic }) => !diagnostic).map(factOf);
   return (
     <section className={`question preview stack tone-${TONES[status]}`} aria-label={title} data-status={status}>
       <header className="row">
@@ -107,7 +104,7 @@ export function PreviewCard({ preview, origin, onDecided }: Props) {
           <Facts facts={facts} />
         </details>
       )}
-      {paths.length > 0 && <Diagnostics facts={paths} />}
+      {diagnostics.length > 0 && <Diagnostics facts={diagnostics} />}
       {status === "stale" && (
         <Banner tone="warn">
           Things have changed since this was proposed, so it was not applied. Ask for it again in the chat.
