@@ -34,6 +34,8 @@ export class ApiError extends Error {
   }
 }
 
+export const hasStatus = (error: unknown, status: number) => error instanceof ApiError && error.status === status;
+
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 export async function send(path: string, init: RequestInit = {}): Promise<Response> {

@@ -4,7 +4,7 @@ import type * as T from "./types";
 import type * as W from "./work";
 
 export { followRun } from "./events";
-export { ApiError, messageOf } from "./http";
+export { ApiError, hasStatus, messageOf } from "./http";
 export * from "./json";
 export type * from "./types";
 export type * from "./work";

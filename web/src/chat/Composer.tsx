@@ -1,8 +1,6 @@
 import { ArrowUp, Square } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { Button } from "../ui";
+import { Button, Fault, useAction } from "../ui";
 
 /** Safari ends the composition before it tells of the Enter that ended it, and marks that key with this code alone. */
 const INPUT_METHOD_KEY = 229;

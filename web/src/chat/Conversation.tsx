@@ -1,10 +1,10 @@
 import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from "react";
-import { ApiError, api, type Status } from "../api";
+import { api, hasStatus, type Status } from "../api";
 import { PreviewCard } from "../goals/PreviewCard";
 import { POLL_MS } from "../goals/parts";
 import { ModelInput } from "../runs/OptionFields";
 import { href } from "../shell/route";
-import { Banner, ErrorState, Loading, Message, useLoad, useOnChange } from "../ui";
+import { Banner, ErrorState, Message, Unloaded, useLoad, useOnChange } from "../ui";
 import { Composer } from "./Composer";
 import { TurnView } from "./TurnView";
 import { keepWarnings, warningsOf } from "./warnings";
@@ -47,8 +47,8 @@ export function Conversation({ id, hasHeader, orElse, onChanged }: Props) {
   const onStatus = useCallback((run: string, status: Status) => setStatuses((old) => ({ ...old, [run]: status })), []);
   useOnChange(statuses, previews.reload);
   const scroller = useKeptAtEnd(!!chat);
-  if (!chat && orElse && error instanceof ApiError && error.status === 404) return orElse;
-  if (!chat) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!chat && orElse && hasStatus(error, 404)) return orElse;
+  if (!chat) return <Unloaded error={error} retry={reload} />;
 
   const last = sent ?? chat.turns.at(-1)?.run ?? "";
   const isRunning = (statuses[last] ?? (sent && "running")) === "running";

@@ -4,11 +4,11 @@ import { api, asText, isObject, type Status, type Turn } from "../api";
 import { Question } from "../inbox/Question";
 import { CallView, replyOf } from "../runs/CallView";
 import { spent } from "../runs/format";
-import { useAction, useTrace } from "../runs/hooks";
-import { CopyButton, Fault, RunFault, StatusIcon } from "../runs/parts";
+import { useTrace } from "../runs/hooks";
+import { CopyButton, RunFault, StatusIcon } from "../runs/parts";
 import type { Call } from "../runs/trace";
 import { href } from "../shell/route";
-import { Banner, Button, LinkButton } from "../ui";
+import { Banner, Button, Fault, LinkButton, useAction } from "../ui";
 import { Markdown } from "./Markdown";
 
 const MOST_STEPS = 100;

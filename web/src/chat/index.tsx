@@ -1,10 +1,9 @@
 import "./chat.css";
 import { SquarePen } from "lucide-react";
-import { api, messageOf, type StartedTurn } from "../api";
+import { api, type StartedTurn } from "../api";
 import { ago, count } from "../runs/format";
-import { Fault } from "../runs/parts";
 import { href, navigate, type Route } from "../shell/route";
-import { LinkButton, useLoad } from "../ui";
+import { LinkButton, LoadFault, useLoad } from "../ui";
 import { Conversation } from "./Conversation";
 import { NewChat } from "./NewChat";
 
@@ -21,7 +20,7 @@ export function ChatScreen({ route: { id, query } }: { route: Route }) {
         <LinkButton icon={SquarePen} href={href.chat()}>
           New chat
         </LinkButton>
-        {error ? <Fault text={messageOf(error)} /> : null}
+        <LoadFault error={error} />
         {data?.chats.length === 0 && <p className="hint">Your chats are kept here.</p>}
         {data?.chats.map(({ chat, title, turns, updated }) => (
           <a key={chat} className="chat-link" href={href.chat(chat)} aria-current={chat === id ? "page" : undefined}>

@@ -1,11 +1,12 @@
 import { FileClock, Play, Plus, SearchX, Workflow as WorkflowIcon } from "lucide-react";
 import { useState } from "react";
 import { api, type Workflow } from "../api";
+import { count } from "../runs/format";
 import { href } from "../shell/route";
-import { Badge, Button, Empty, ErrorState, LinkButton, Loading, Page, useLoad } from "../ui";
+import { Badge, Button, Empty, LinkButton, Page, Unloaded, useLoad } from "../ui";
 import { NewFileDialog } from "./dialogs";
 import { draftedPaths } from "./drafts";
-import { counted, Verdict } from "./notices";
+import { Verdict } from "./notices";
 
 const TEMPLATES = [
   { title: "Blank", about: "An empty canvas.", text: "nodes: {}\n" },
@@ -76,7 +77,7 @@ function WorkflowCard({ workflow, isDrafted }: { workflow: Workflow; isDrafted: 
       </header>
       <p className="muted clamp">{description}</p>
       <footer className="row">
-        <Badge>{counted(Object.keys(inputs.properties ?? {}).length, "input")}</Badge>
+        <Badge>{count(Object.keys(inputs.properties ?? {}).length, "input")}</Badge>
         {format !== "workflow" && <Badge tone="info">{format.replace("_", " ")}</Badge>}
         {errors + warnings > 0 && <Verdict errors={errors} warnings={warnings} />}
         {isDrafted && <Badge tone="accent">Unsaved</Badge>}
@@ -95,7 +96,7 @@ export function WorkflowsScreen() {
   const { data, error, reload } = useLoad(api.listWorkflows, [], 4000);
   const [sought, setSought] = useState("");
   const [isCreating, setCreating] = useState(false);
-  if (!data) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!data) return <Unloaded error={error} retry={reload} />;
 
   const { folder, workflows } = data;
   const drafted = draftedPaths(folder);

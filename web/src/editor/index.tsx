@@ -1,7 +1,7 @@
 import "./editor.css";
 import { api } from "../api";
 import type { Route } from "../shell/route";
-import { ErrorState, Loading, toast, useLoad } from "../ui";
+import { toast, Unloaded, useLoad } from "../ui";
 import { hasOtherDrafts, takeDraft } from "./drafts";
 import { Editor, type Opened } from "./Editor";
 import { baseOf, readIfThere } from "./useDisk";
@@ -34,5 +34,5 @@ export function EditorScreen({ route }: { route: Route }) {
   const path = route.id ?? "";
   const { data, error, reload } = useLoad(() => Promise.all([open(path), api.schema(path)]), [path]);
   if (data) return <Editor key={path} opened={data[0]} language={data[1]} />;
-  return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  return <Unloaded error={error} retry={reload} />;
 }

@@ -1,16 +1,16 @@
 import { CircleAlert, CircleCheck, TriangleAlert } from "lucide-react";
 import type { Diagnostic } from "../api";
+import { count } from "../runs/format";
 import { Banner, Button, Message } from "../ui";
 import type { Disk } from "./useDisk";
 
 const MOST_LISTED = 100;
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export function Verdict({ errors, warnings }: { errors: number; warnings: number }) {
   const [tone, Icon, text] = errors
-    ? ["danger", CircleAlert, counted(errors, "error")]
+    ? ["danger", CircleAlert, count(errors, "error")]
     : warnings
-      ? ["warn", TriangleAlert, counted(warnings, "warning")]
+      ? ["warn", TriangleAlert, count(warnings, "warning")]
       : ["ok", CircleCheck, "No problems"];
   return (
     <span className={`badge tone-${tone}`}>

@@ -1,7 +1,7 @@
 import { merge } from "node-diff3";
 import { useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { flushSync } from "react-dom";
-import { ApiError, api, type WorkflowFile } from "../api";
+import { api, hasStatus, type WorkflowFile } from "../api";
 import { toast } from "../ui";
 import { type Base, dropDraft, keepDraft } from "./drafts";
 import type { History } from "./useHistory";
@@ -14,9 +14,7 @@ export const baseOf = (file: WorkflowFile | null): Base => ({
 });
 
 export const readIfThere = (path: string) =>
-  api
-    .readFile(path)
-    .catch((error) => (error instanceof ApiError && error.status === 404 ? null : Promise.reject(error)));
+  api.readFile(path).catch((error) => (hasStatus(error, 404) ? null : Promise.reject(error)));
 
 const linesOf = (text: string) => text.split(/(?<=\n)/);
 
@@ -68,8 +66,7 @@ export function useDisk(folder: string, path: string, opened: { base: Base; disk
       return saved;
     } catch (error) {
       toast.error(error);
-      if (error instanceof ApiError && error.status === 409)
-        await readIfThere(path).then((file) => notice(baseOf(file)), toast.error);
+      if (hasStatus(error, 409)) await readIfThere(path).then((file) => notice(baseOf(file)), toast.error);
     }
   }
 

@@ -1,10 +1,9 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
-import { type Goal, messageOf, type Task, type TaskStatus } from "../api";
+import type { Goal, Task, TaskStatus } from "../api";
 import { when } from "../runs/format";
-import { Fault } from "../runs/parts";
 import { navigate } from "../shell/route";
-import { Button, Few, Message } from "../ui";
+import { Button, Few, LoadFault, Message } from "../ui";
 import { TaskDialog } from "./dialogs";
 import { PreviewCard, useOpenPreviews } from "./PreviewCard";
 import { AssigneeName, excerptOf, TaskBadge, taskHref } from "./parts";
@@ -87,7 +86,7 @@ export function Board({ goal, tasks, opened, onChanged }: Props) {
                 </Button>
               )}
             </header>
-            {asks && error ? <Fault text={messageOf(error)} /> : null}
+            {asks && <LoadFault error={error} />}
             {cards.length === 0 && <p className="hint">{empty}</p>}
             <Few most={MOST_SHOWN} items={cards} />
           </section>

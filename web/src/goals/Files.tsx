@@ -1,12 +1,11 @@
 import { FileQuestion, FolderOpen, Pencil, Plus } from "lucide-react";
 import { useState } from "react";
-import { api, type Goal, type GoalFile, messageOf } from "../api";
+import { api, type Goal, type GoalFile } from "../api";
 import { Markdown } from "../chat/Markdown";
 import { ago } from "../runs/format";
-import { useAction } from "../runs/hooks";
-import { CopyButton, Fault } from "../runs/parts";
+import { CopyButton } from "../runs/parts";
 import { href, navigate } from "../shell/route";
-import { Button, Dialog, Empty, ErrorState, Field, InputField, Loading, useLoad } from "../ui";
+import { Button, Dialog, Empty, Fault, Field, InputField, LoadFault, Unloaded, useAction, useLoad } from "../ui";
 import { POLL_MS } from "./parts";
 
 const fileHref = (goal: string, file: string) => href.goals(goal, { tab: "Files", file });
@@ -60,7 +59,7 @@ function FileDialog({ goal, file, onClose }: { goal: string; file?: Written; onC
 function FileView({ goal, file, onEdit }: { goal: string; file: GoalFile; onEdit(file: Written): void }) {
   const { path, updated, bytes } = file;
   const { data, error, reload } = useLoad(() => api.readGoalFile(goal, path), [goal, path, updated, bytes]);
-  if (!data) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!data) return <Unloaded error={error} retry={reload} />;
   const { text } = data;
   if (text === null) {
     return (
@@ -88,7 +87,7 @@ function FileView({ goal, file, onEdit }: { goal: string; file: GoalFile; onEdit
 export function Files({ goal: { id }, path }: { goal: Goal; path: string | null }) {
   const { data, error, reload } = useLoad(() => api.listGoalFiles(id), [id], POLL_MS);
   const [editing, setEditing] = useState<{ file?: Written }>();
-  if (!data) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!data) return <Unloaded error={error} retry={reload} />;
   const shown = data.files.find((file) => file.path === path) ?? data.files[0];
   function close(saved?: string) {
     setEditing(undefined);
@@ -101,7 +100,7 @@ export function Files({ goal: { id }, path }: { goal: Goal; path: string | null 
         <Button icon={Plus} onClick={() => setEditing({})}>
           New file
         </Button>
-        {error ? <Fault text={messageOf(error)} /> : null}
+        <LoadFault error={error} />
         {data.files.map((file) => (
           <a
             key={file.path}

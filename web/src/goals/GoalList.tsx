@@ -1,10 +1,9 @@
 import { MessagesSquare, Plus, Target } from "lucide-react";
 import { useState } from "react";
-import { api, type Goal, messageOf } from "../api";
+import { api, type Goal } from "../api";
 import { ago } from "../runs/format";
-import { Fault } from "../runs/parts";
 import { href, navigate } from "../shell/route";
-import { Badge, Button, Empty, ErrorState, LinkButton, Loading, Page, useLoad } from "../ui";
+import { Badge, Button, Empty, LinkButton, LoadFault, Page, Unloaded, useLoad } from "../ui";
 import { GoalDialog } from "./dialogs";
 import { GoalBadge, POLL_MS, TaskProgress } from "./parts";
 
@@ -56,8 +55,8 @@ export function GoalList() {
   );
   return (
     <Page title="Goals" subtitle="Work that goes on while you are away." actions={<NewGoalButton />}>
-      {!goals && (error ? <ErrorState error={error} retry={reload} /> : <Loading />)}
-      {goals && error ? <Fault text={messageOf(error)} /> : null}
+      {!goals && <Unloaded error={error} retry={reload} />}
+      {goals && <LoadFault error={error} />}
       {goals?.length === 0 && (
         <Empty
           icon={Target}

@@ -1,10 +1,8 @@
 import { ChevronRight, CircleCheck, Pause, Pencil, Play, SearchX } from "lucide-react";
 import { useState } from "react";
-import { ApiError, api, type GoalChange, messageOf } from "../api";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
+import { api, type GoalChange, hasStatus, messageOf } from "../api";
 import { href, navigate } from "../shell/route";
-import { Badge, Banner, Button, Empty, ErrorState, LinkButton, Loading, Message, Tabs, useLoad } from "../ui";
+import { Badge, Banner, Button, Empty, Fault, LinkButton, Message, Tabs, Unloaded, useAction, useLoad } from "../ui";
 import { Board } from "./Board";
 import { GoalDialog } from "./dialogs";
 import { Files } from "./Files";
@@ -17,11 +15,11 @@ export function GoalView({ id, query }: { id: string; query: URLSearchParams }) 
   const { data: goal, error, reload } = useLoad(() => api.getGoal(id), [id], POLL_MS);
   const [isEditing, setEditing] = useState(false);
   const { isBusy, fault, act } = useAction();
-  if (!goal && error instanceof ApiError && error.status === 404) {
+  if (!goal && hasStatus(error, 404)) {
     const action = <LinkButton href={href.goals()}>Show all goals</LinkButton>;
     return <Empty icon={SearchX} title="There is no such goal" action={action} />;
   }
-  if (!goal) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!goal) return <Unloaded error={error} retry={reload} />;
 
   const { title, status, reason, counts } = goal;
   const tab = TABS.find((known) => known === query.get("tab")) ?? "Chat";

@@ -1,11 +1,9 @@
 import { Check, FileDiff } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { ApiError, api, type Preview } from "../api";
+import { api, hasStatus, type Preview } from "../api";
 import { ago } from "../runs/format";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
 import { href, useRoute } from "../shell/route";
-import { Badge, Banner, Button, LinkButton, type Tone, useLoad } from "../ui";
+import { Badge, Banner, Button, Fault, LinkButton, type Tone, useAction, useLoad } from "../ui";
 import { Diagnostics, Facts, POLL_MS, taskHref } from "./parts";
 
 const TONES: Record<Preview["status"], Tone> = { pending: "accent", applied: "ok", rejected: "neutral", stale: "warn" };
@@ -70,7 +68,7 @@ export function PreviewCard({ preview, origin, onDecided }: Props) {
     act(() =>
       api
         .decidePreview(id, decision)
-        .catch((error) => (error instanceof ApiError && error.status === 409) || Promise.reject(error))
+        .catch((error) => hasStatus(error, 409) || Promise.reject(error))
         .then(onDecided),
     );
   const diagnostics = fields.filter(({ diagnostic }) => diagnostic).map(factOf);

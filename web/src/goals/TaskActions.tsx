@@ -1,9 +1,7 @@
 import { Ban, CalendarClock, CircleCheck, CirclePause, RotateCw, UserRoundPen } from "lucide-react";
 import { useEffect, useRef, useState } from "react";
 import type { Task, TaskAction } from "../api";
-import { submitOnCtrlEnter, useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { Button, Field } from "../ui";
+import { Button, Fault, Field, Form, useAction } from "../ui";
 import { AssigneeField, isOver } from "./parts";
 
 const ICONS = { Complete: CircleCheck, Block: CirclePause, Defer: CalendarClock, Reassign: UserRoundPen, Cancel: Ban };
@@ -29,15 +27,7 @@ function ActionForm({ verb, task, onSubmit }: { verb: Verb; task: Task; onSubmit
     Cancel: { action: "cancel" },
   };
   return (
-    <form
-      ref={form}
-      className="stack task-form"
-      onKeyDown={submitOnCtrlEnter}
-      onSubmit={(event) => {
-        event.preventDefault();
-        onSubmit(actions[verb]);
-      }}
-    >
+    <Form ref={form} className="stack task-form" onSubmit={() => onSubmit(actions[verb])}>
       {verb === "Complete" && (
         <Field label="Result" note="optional">
           {(id) => <textarea id={id} className="roomy" {...bound} />}
@@ -56,7 +46,7 @@ function ActionForm({ verb, task, onSubmit }: { verb: Verb; task: Task; onSubmit
           <span className="hint">This stops the work in hand.</span>
         )}
       </div>
-    </form>
+    </Form>
   );
 }
 

@@ -6,10 +6,10 @@ import { Markdown } from "../chat/Markdown";
 import { Steps } from "../chat/TurnView";
 import { Question } from "../inbox/Question";
 import { ago, when } from "../runs/format";
-import { useAction, useTrace } from "../runs/hooks";
-import { CopyButton, Fault, Section } from "../runs/parts";
+import { useTrace } from "../runs/hooks";
+import { CopyButton, Section } from "../runs/parts";
 import { href } from "../shell/route";
-import { Banner, Button, Dialog, Message } from "../ui";
+import { Banner, Button, Dialog, Fault, Message, useAction } from "../ui";
 import { AssigneeName, Diagnostics, Facts, isOver, POLL_MS, TaskBadge } from "./parts";
 import { TaskActions } from "./TaskActions";
 

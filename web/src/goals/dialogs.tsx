@@ -1,9 +1,7 @@
 import { type ReactNode, useState } from "react";
 import { type Assignee, api, type Goal, type Task } from "../api";
 import { period } from "../runs/format";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { Button, Dialog, Field, InputField } from "../ui";
+import { Button, Dialog, Fault, Field, InputField, useAction } from "../ui";
 import { AssigneeField, isOver } from "./parts";
 
 interface Words {

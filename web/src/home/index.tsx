@@ -1,11 +1,10 @@
 import "./home.css";
 import { MessagesSquare } from "lucide-react";
-import { api, messageOf } from "../api";
+import { api } from "../api";
 import { NewGoalButton } from "../goals/GoalList";
 import { useOpenPreviews } from "../goals/PreviewCard";
-import { Fault } from "../runs/parts";
 import { href } from "../shell/route";
-import { Banner, ErrorState, LinkButton, Loading, Page, useLoad } from "../ui";
+import { Banner, LinkButton, LoadFault, Page, Unloaded, useLoad } from "../ui";
 import { Away } from "./Away";
 import { NeedsYou } from "./NeedsYou";
 import { Running, Scheduled, Watching } from "./ongoing";
@@ -55,7 +54,7 @@ export function HomeScreen() {
     <Page title="Home" subtitle="What needs you, and what goes on by itself." actions={actions}>
       {overview && previews.data ? (
         <>
-          {error ? <Fault text={messageOf(error)} /> : null}
+          <LoadFault error={error} />
           {overview.recent.length + overview.goals.length === 0 && <FirstSteps />}
           <div className="home">
             <div className="stack">
@@ -70,10 +69,8 @@ export function HomeScreen() {
             </div>
           </div>
         </>
-      ) : error ? (
-        <ErrorState error={error} retry={reload} />
       ) : (
-        <Loading />
+        <Unloaded error={error} retry={reload} />
       )}
     </Page>
   );

@@ -2,9 +2,7 @@ import { Clock, Hand, TriangleAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { api, asText, isObject, type Json, type JsonObject, parseJson, type Waiting } from "../api";
 import { duration } from "../runs/format";
-import { submitOnCtrlEnter, useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { askingAgain, Badge, Button, Field, MaskChecks, SchemaForm, withoutMasks } from "../ui";
+import { askingAgain, Badge, Button, Fault, Field, Form, MaskChecks, SchemaForm, useAction, withoutMasks } from "../ui";
 import { answerSchema } from "./answerSchema";
 import { Prompt } from "./Prompt";
 
@@ -16,21 +14,6 @@ interface Answering {
   draft: string;
   waiting: Waiting;
   send(answer: Json): void;
-}
-
-function AnswerForm({ onSubmit, children }: { onSubmit(): void; children: ReactNode }) {
-  return (
-    <form
-      className="stack"
-      onKeyDown={submitOnCtrlEnter}
-      onSubmit={(event) => {
-        event.preventDefault();
-        onSubmit();
-      }}
-    >
-      {children}
-    </form>
-  );
 }
 
 function Options({ waiting, send }: Answering) {
@@ -65,7 +48,7 @@ function Doubt({ send }: Answering) {
       </div>
       <details className="more-fields">
         <summary>It is done, and I know its reply</summary>
-        <AnswerForm onSubmit={() => act(sendReply)}>
+        <Form onSubmit={() => act(sendReply)}>
           <Field label="Reply" hint="An object or a list, in JSON.">
             {(id) => (
               <textarea
@@ -81,7 +64,7 @@ function Doubt({ send }: Answering) {
             <Button type="submit">Go on with this reply</Button>
           </div>
           <Fault text={fault} />
-        </AnswerForm>
+        </Form>
       </details>
     </>
   );
@@ -100,7 +83,7 @@ function Typed({ draft, waiting, send }: Answering) {
   }
   const isPlainText = !waiting.schema && schema.type === "string";
   return (
-    <AnswerForm onSubmit={() => send(hasFields ? value : (value.answer ?? ""))}>
+    <Form onSubmit={() => send(hasFields ? value : (value.answer ?? ""))}>
       {isPlainText ? (
         // An empty answer would take the default, which was just deleted.
         <textarea
@@ -124,7 +107,7 @@ function Typed({ draft, waiting, send }: Answering) {
         </Button>
         <span className="hint">Ctrl+Enter</span>
       </div>
-    </AnswerForm>
+    </Form>
   );
 }
 

@@ -1,11 +1,10 @@
 import "./inbox.css";
 import { Inbox } from "lucide-react";
-import { api, type InboxItem, messageOf } from "../api";
+import { api, type InboxItem } from "../api";
 import { PreviewCard, PreviewOrigin, useOpenPreviews } from "../goals/PreviewCard";
 import { ago, count } from "../runs/format";
-import { Fault } from "../runs/parts";
 import { href } from "../shell/route";
-import { Empty, ErrorState, Few, Loading, Page, toast, useLoad } from "../ui";
+import { Empty, Few, LoadFault, Page, toast, Unloaded, useLoad } from "../ui";
 import { Question } from "./Question";
 
 const PAGE = 20;
@@ -59,8 +58,8 @@ export function InboxScreen() {
             : "All that waits for a person."
         }
       >
-        {!data && (error ? <ErrorState error={error} retry={reload} /> : <Loading />)}
-        {data && error ? <Fault text={messageOf(error)} /> : null}
+        {!data && <Unloaded error={error} retry={reload} />}
+        {data && <LoadFault error={error} />}
         {data && items.length === 0 && (
           <Empty icon={Inbox} title="Nothing waits for you">
             Questions of <code>ask</code> nodes, tool calls to approve, previews and writes in doubt come here.

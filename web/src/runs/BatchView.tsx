@@ -1,12 +1,12 @@
 import { ChevronLeft, ChevronRight, Download } from "lucide-react";
 import { useEffect, useState } from "react";
-import { api, type BatchPage, messageOf, type RunRow, stringifyJson } from "../api";
+import { api, type BatchPage, type RunRow, stringifyJson } from "../api";
 import { href } from "../shell/route";
-import { Banner, Button, ErrorState, LinkButton, Loading, useLoad } from "../ui";
+import { Banner, Button, Fault, LinkButton, LoadFault, Unloaded, useAction, useLoad } from "../ui";
 import { BatchRows } from "./BatchRows";
 import { count } from "./format";
-import { useAction, useNow } from "./hooks";
-import { Fault, Figures, RunFault, StatusIcon, toneOf } from "./parts";
+import { useNow } from "./hooks";
+import { Figures, RunFault, StatusIcon, toneOf } from "./parts";
 import { RunToolbar } from "./RunToolbar";
 
 const PAGE = 50;
@@ -92,14 +92,10 @@ export function BatchView({ row }: { row: RunRow }) {
     <>
       <RunToolbar row={page ?? row} status={(page ?? row).status} onChanged={reload} />
       {!page || !tally ? (
-        error ? (
-          <ErrorState error={error} retry={reload} />
-        ) : (
-          <Loading />
-        )
+        <Unloaded error={error} retry={reload} />
       ) : (
         <div className="page">
-          {error ? <Fault text={messageOf(error)} /> : null}
+          <LoadFault error={error} />
           <Progress page={page} />
           {page.error && <RunFault error={page.error} />}
           {tally.waiting > 0 && (

@@ -1,10 +1,10 @@
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
-import { api, asText, isObject, type Json, type JsonObject, messageOf } from "../api";
+import { api, asText, isObject, type Json, type JsonObject } from "../api";
 import { approvalIn } from "../inbox/Prompt";
-import { Badge, Message, useLoad } from "../ui";
+import { Badge, Fault, LoadFault, Message, useLoad } from "../ui";
 import { duration, firstLine, spent } from "./format";
-import { Clipped, Fault, StatusIcon, ValueView } from "./parts";
+import { Clipped, StatusIcon, ValueView } from "./parts";
 import { type Call, visitOf } from "./trace";
 
 const objectsIn = (value: Json | undefined) => (Array.isArray(value) ? value.filter(isObject) : []);
@@ -39,7 +39,7 @@ function Request({ run, call, position }: { run: string; call: Call; position: n
     return visits[0]?.effects.filter(({ effect }) => effect === call.effect)[position]?.request ?? null;
   }
   const { data: request, error } = useLoad(load, [run, call.address, position]);
-  if (error) return <Fault text={messageOf(error)} />;
+  if (error) return <LoadFault error={error} />;
   if (request === undefined) return <p className="hint">Loading the request…</p>;
   if (request === null) return null;
   const given = call.effect !== "model" && isObject(request) ? request.arguments : undefined;

@@ -2,11 +2,9 @@ import { GitFork } from "lucide-react";
 import { useState } from "react";
 import { api, type GraphNode, isObject, type JsonObject, type RunWorkflow, stringifyJson } from "../api";
 import { href, navigate } from "../shell/route";
-import { Button, Dialog, MaskChecks, SchemaForm } from "../ui";
-import { useAction } from "./hooks";
+import { Button, Dialog, Fault, MaskChecks, SchemaForm, useAction } from "../ui";
 import { nodeText, withNode } from "./nodeText";
 import { OptionFields, type Options, optionsOf } from "./OptionFields";
-import { Fault } from "./parts";
 import { YamlField } from "./YamlField";
 
 interface Props {

@@ -1,10 +1,10 @@
 import { Activity, ChevronLeft, ChevronRight, Play } from "lucide-react";
 import { useState } from "react";
-import { api, messageOf, type RunRow, type Status } from "../api";
+import { api, type RunRow, type Status } from "../api";
 import { href, navigate } from "../shell/route";
-import { Badge, Button, Empty, ErrorState, LinkButton, Loading, Message, Page, useLoad } from "../ui";
+import { Badge, Button, Empty, LinkButton, LoadFault, Message, Page, Unloaded, useLoad } from "../ui";
 import { ago, cost, count, duration, tokensOf } from "./format";
-import { Fault, StatusBadge } from "./parts";
+import { StatusBadge } from "./parts";
 
 const STATUSES: Status[] = ["running", "waiting", "succeeded", "failed", "interrupted", "cancelled"];
 const PAGE = 50;
@@ -88,8 +88,8 @@ export function History({ query }: { query: URLSearchParams }) {
         </div>
       }
     >
-      {!data && (error ? <ErrorState error={error} retry={reload} /> : <Loading />)}
-      {data && error ? <Fault text={messageOf(error)} /> : null}
+      {!data && <Unloaded error={error} retry={reload} />}
+      {data && <LoadFault error={error} />}
       {data?.runs.length === 0 &&
         (workflow || status ? (
           <Empty

@@ -2,10 +2,9 @@ import { ArrowLeft, FlaskConical, GitFork, Pencil, Play, RotateCw, Square } from
 import { useState } from "react";
 import { api, type RunRow, type Status } from "../api";
 import { href } from "../shell/route";
-import { Button, Dialog, Field, LinkButton, toast } from "../ui";
-import { useAction } from "./hooks";
+import { Button, Dialog, Fault, Field, LinkButton, toast, useAction } from "../ui";
 import { OptionFields, type Options, optionsOf } from "./OptionFields";
-import { Fault, StatusBadge } from "./parts";
+import { StatusBadge } from "./parts";
 
 interface DialogProps {
   row: RunRow;

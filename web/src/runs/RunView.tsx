@@ -1,16 +1,15 @@
 import { useMemo, useState } from "react";
-import { type GraphNode, messageOf, type RunWorkflow } from "../api";
+import type { GraphNode, RunWorkflow } from "../api";
 import { Canvas } from "../canvas";
 import { Question } from "../inbox/Question";
 import { href } from "../shell/route";
-import { Banner } from "../ui";
+import { Banner, LoadFault } from "../ui";
 import { Drawer } from "./Drawer";
 import { ForkDialog } from "./ForkDialog";
 import { count } from "./format";
 import { useTrace } from "./hooks";
 import { Moment } from "./moment";
 import { NodePanel, RunPanel } from "./panels";
-import { Fault } from "./parts";
 import { isOfFile, RunToolbar } from "./RunToolbar";
 import type { TracedVisit } from "./trace";
 
@@ -66,7 +65,7 @@ export function RunView({ stored, reload }: { stored: RunWorkflow; reload(): voi
         </div>
         <aside className="run-panel stack" aria-label={node ? "Node" : "Run"}>
           {error ? (
-            <Fault text={messageOf(error)} />
+            <LoadFault error={error} />
           ) : (
             !isConnected && (
               <Banner tone="warn">The server does not answer. Trying again; no event will be lost.</Banner>

@@ -9,25 +9,25 @@ import {
   Button,
   defaultsOf,
   Empty,
-  ErrorState,
+  Fault,
+  Form,
   LinkButton,
-  Loading,
   MaskChecks,
   Message,
   Page,
   SchemaForm,
   Tabs,
+  Unloaded,
+  useAction,
   useLoad,
   withoutMasks,
 } from "../ui";
-import { submitOnCtrlEnter, useAction } from "./hooks";
 import { OptionFields, type Options, optionsOf } from "./OptionFields";
-import { Fault } from "./parts";
 import { NO_TABLE, TableFields, tableOf } from "./TableFields";
 
 function Picker() {
   const { data, error, reload } = useLoad(api.listWorkflows, []);
-  if (!data) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!data) return <Unloaded error={error} retry={reload} />;
   const workflows = data.workflows.filter(({ format }) => format !== "test");
   if (workflows.length === 0) {
     return (
@@ -100,15 +100,7 @@ function StartForm({ workflow, inputs, earlier }: { workflow: string; inputs: Sc
       <p className="muted">This workflow takes no inputs.</p>
     );
   return (
-    <form
-      ref={form}
-      className="stack"
-      onKeyDown={submitOnCtrlEnter}
-      onSubmit={(event) => {
-        event.preventDefault();
-        void act(start);
-      }}
-    >
+    <Form ref={form} onSubmit={() => act(start)}>
       <Tabs
         tabs={["One run", "Batch"] as const}
         value={tab}
@@ -126,7 +118,7 @@ function StartForm({ workflow, inputs, earlier }: { workflow: string; inputs: Sc
         </Button>
         <span className="hint">Ctrl+Enter</span>
       </div>
-    </form>
+    </Form>
   );
 }
 
@@ -190,7 +182,7 @@ function Prepared({
 function Start({ path, from }: { path: string; from: string | null }) {
   const load = () => Promise.all([api.check(path), from ? api.getRunWorkflow(from) : undefined]);
   const { data, error, reload } = useLoad(load, [path, from]);
-  if (!data) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!data) return <Unloaded error={error} retry={reload} />;
   const [checked, earlier] = data;
   return <Prepared path={path} checked={checked} earlier={isObject(earlier?.input) ? earlier.input : {}} />;
 }

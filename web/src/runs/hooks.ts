@@ -1,5 +1,5 @@
-import { type KeyboardEvent, useCallback, useEffect, useState } from "react";
-import { ApiError, followRun, messageOf } from "../api";
+import { useCallback, useEffect, useState } from "react";
+import { followRun } from "../api";
 import { Trace } from "./trace";
 
 /** However fast events come, the page is drawn no more often than this. */
@@ -41,29 +41,6 @@ export function useTrace(run: string | undefined) {
   return { ...state, isConnected, error, follow: useCallback(() => setRound((old) => old + 1), []) };
 }
 
-function faultOf(error: unknown) {
-  const message = messageOf(error);
-  const errors = error instanceof ApiError ? error.diagnostics.filter(({ severity }) => severity === "error") : [];
-  const details = errors.flatMap((found) => [found.message, found.help]).filter((line) => !message.includes(line));
-  return [message, ...details].join("\n");
-}
-
-/** Does one thing at a time, and keeps why the last one failed. */
-export function useAction() {
-  const [state, setState] = useState<{ isBusy: boolean; fault?: string }>({ isBusy: false });
-  async function act(action: () => Promise<unknown>) {
-    if (state.isBusy) return;
-    setState({ isBusy: true });
-    try {
-      await action();
-      setState({ isBusy: false });
-    } catch (error) {
-      setState({ isBusy: false, fault: faultOf(error) });
-    }
-  }
-  return { ...state, act };
-}
-
 export function useNow(isTicking: boolean) {
   const [, setTick] = useState(0);
   useEffect(() => {
@@ -72,10 +49,4 @@ export function useNow(isTicking: boolean) {
     return () => clearInterval(timer);
   }, [isTicking]);
   return Date.now();
-}
-
-export function submitOnCtrlEnter(event: KeyboardEvent<HTMLFormElement>) {
-  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-  event.preventDefault();
-  event.currentTarget.requestSubmit();
 }

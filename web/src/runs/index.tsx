@@ -1,8 +1,8 @@
 import "./runs.css";
 import { SearchX } from "lucide-react";
-import { ApiError, api } from "../api";
+import { api, hasStatus, messageOf } from "../api";
 import { href, type Route } from "../shell/route";
-import { Empty, ErrorState, LinkButton, Loading, Message, useLoad } from "../ui";
+import { Empty, LinkButton, Message, Unloaded, useLoad } from "../ui";
 import { BatchView } from "./BatchView";
 import { History } from "./History";
 import { RunView } from "./RunView";
@@ -12,15 +12,14 @@ export { StartScreen } from "./Start";
 function OneRun({ run }: { run: string }) {
   const { data, error, reload } = useLoad(() => api.getRunWorkflow(run), [run]);
   if (data) return data.row.batch ? <BatchView row={data.row} /> : <RunView stored={data} reload={reload} />;
-  if (!(error instanceof ApiError && error.status === 404))
-    return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!hasStatus(error, 404)) return <Unloaded error={error} retry={reload} />;
   return (
     <Empty
       icon={SearchX}
       title="There is no such run"
       action={<LinkButton href={href.runs()}>Show all runs</LinkButton>}
     >
-      <Message text={error.message} />
+      <Message text={messageOf(error)} />
     </Empty>
   );
 }

@@ -3,12 +3,12 @@ import { useState } from "react";
 import type { GraphNode, RunWorkflow } from "../api";
 import { KindIcon } from "../canvas";
 import { href } from "../shell/route";
-import { Banner, Button, Message } from "../ui";
+import { Banner, Button, Fault, Message } from "../ui";
 import { CallView } from "./CallView";
 import { count, firstLine } from "./format";
 import { useNow } from "./hooks";
 import type { Moment } from "./moment";
-import { Clipped, Fault, Figures, RunFault, Section, StatusBadge, StatusIcon, ValueSection } from "./parts";
+import { Clipped, Figures, RunFault, Section, StatusBadge, StatusIcon, ValueSection } from "./parts";
 import type { Call, TracedVisit } from "./trace";
 
 const MOST_STREAMS = 4;

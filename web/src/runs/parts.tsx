@@ -43,16 +43,6 @@ export function StatusBadge({ status }: { status: AnyStatus }) {
   );
 }
 
-export function Fault({ text }: { text: string | undefined }) {
-  return text ? (
-    <Banner tone="danger">
-      <span className="lines">
-        <Message text={text} />
-      </span>
-    </Banner>
-  ) : null;
-}
-
 export function RunFault({ error, actions }: { error: RunError; actions?: ReactNode }) {
   return (
     <Banner tone="danger" actions={actions}>

@@ -1,8 +1,6 @@
 import { type ComponentProps, useState } from "react";
 import { api, type Model, type Provider, type Settings } from "../api";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { Button, Dialog, Field } from "../ui";
+import { Button, Dialog, Fault, Field, useAction } from "../ui";
 
 interface Props {
   settings: Settings;

@@ -2,9 +2,7 @@ import "./settings.css";
 import { KeyRound, Pencil, Plus, Trash2, Zap } from "lucide-react";
 import { useState } from "react";
 import { api, type Model, type Provider, type Settings } from "../api";
-import { useAction } from "../runs/hooks";
-import { Fault } from "../runs/parts";
-import { Badge, Banner, Button, Dialog, ErrorState, Loading, Message, Page, useLoad } from "../ui";
+import { Badge, Banner, Button, Dialog, Fault, Message, Page, Unloaded, useAction, useLoad } from "../ui";
 import { ModelDialog } from "./ModelDialog";
 
 const Monogram = ({ title }: { title: string }) => (
@@ -109,7 +107,7 @@ function ModelCard({
 export function SettingsScreen() {
   const { data: settings, error, reload } = useLoad(api.getSettings, []);
   const [editing, setEditing] = useState<{ model?: Model; provider?: Provider }>();
-  if (!settings) return error ? <ErrorState error={error} retry={reload} /> : <Loading />;
+  if (!settings) return <Unloaded error={error} retry={reload} />;
   const { models, providers, default_model, default_is_fixed } = settings;
   return (
     <Page

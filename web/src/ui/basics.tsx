@@ -63,6 +63,26 @@ export function Page({
   );
 }
 
+/** Ctrl+Enter submits it too. */
+export function Form({ onSubmit, ...rest }: Omit<ComponentProps<"form">, "onSubmit"> & { onSubmit(): void }) {
+  function onKeyDown(event: KeyboardEvent<HTMLFormElement>) {
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    event.currentTarget.requestSubmit();
+  }
+  return (
+    <form
+      className="stack"
+      onKeyDown={onKeyDown}
+      onSubmit={(event) => {
+        event.preventDefault();
+        onSubmit();
+      }}
+      {...rest}
+    />
+  );
+}
+
 /** A label and a hint around the control that `children` makes with the given id. */
 export function Field({
   label,

@@ -42,7 +42,9 @@ export function ErrorState({ error, retry }: { error: unknown; retry?: () => voi
   );
 }
 
-export function Loading() {
+/** In place of what is still loading, or has failed to. */
+export function Unloaded({ error, retry }: { error: unknown; retry: () => void }) {
+  if (error) return <ErrorState error={error} retry={retry} />;
   return (
     <div className="empty muted" role="status" aria-label="Loading">
       <LoaderCircle className="spin" size={22} />
@@ -65,4 +67,19 @@ export function Banner({
       {actions}
     </div>
   );
+}
+
+export function Fault({ text }: { text: string | undefined }) {
+  return text ? (
+    <Banner tone="danger">
+      <span className="lines">
+        <Message text={text} />
+      </span>
+    </Banner>
+  ) : null;
+}
+
+/** Over what was loaded before, when loading it again has failed. */
+export function LoadFault({ error }: { error: unknown }) {
+  return error ? <Fault text={messageOf(error)} /> : null;
 }
