@@ -8,7 +8,7 @@ use wf_dsl::{Text, URL_ESCAPED, Value};
 use super::error::BadArgument;
 
 /// The keys that give a request a body, and so make it a POST unless it has a `method`.
-pub const KEYS: &[&str] = &["json", "form", "multipart", "body", "body_from"];
+pub(super) const KEYS: &[&str] = &["json", "form", "multipart", "body", "body_from"];
 const FILE_KEYS: [&str; 3] = ["content", "filename", "type"];
 
 pub(super) enum Body {
