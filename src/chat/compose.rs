@@ -45,6 +45,12 @@ impl Files for Composed {
     }
 }
 
+/// What supplies each plugin that `document` calls, were it the file at `path`.
+pub(super) fn plugins_of(engine: &Engine, path: &Path, document: Value) -> Value {
+    let bundle = engine.compile(path, &Composed(vec![(path.to_owned(), document)])).bundle;
+    bundle.plugins.into_values().next().unwrap_or_default()
+}
+
 /// Only the names in `inputs` count, so that the Documents are the same from turn to turn, and are stored once.
 pub(super) fn workflow(engine: &Engine, partner: &Partner, shelf: &Shelf, inputs: &Value) -> Result<Workflow, Error> {
     let handed_on = |name: &str| format!("{{{{ input.inputs[{}] }}}}", Value::from(name).to_json()).into();

@@ -6,7 +6,7 @@ use wf_dsl::catalogue::ToolSignature;
 use wf_dsl::files::{Disk, beside};
 use wf_dsl::{Input, InputError, Inputs, Text, Value, main_file, object};
 
-use super::{Error, Setup, risk};
+use super::{Error, Setup, compose, risk};
 use crate::goals::{self, Goal};
 use crate::shelf::{Shelf, Shelved};
 use crate::{Engine, Store};
@@ -75,22 +75,30 @@ impl Partner {
     }
 
     fn assistant(engine: &Engine, setup: &Setup) -> Partner {
-        let tools = || tools_of_assistant(engine);
+        let path = setup.folder.join("<assistant>");
+        let tools: Value = tools_of_assistant(engine).map(|tool| tool.name.as_str()).collect();
+        let document_of = |agent: Value| {
+            let nodes = object! {"assistant": object! {"agent": agent}};
+            object! {"name": "assistant", "inputs": object! {"query": "string"}, "nodes": nodes}
+        };
+        let plugins = compose::plugins_of(engine, &path, document_of(object! {"prompt": SYSTEM, "tools": &tools}));
+        let declared = risk::Declared { catalogue: engine.registry().catalogue(), plugins: &plugins };
+        let asks =
+            |tool: &&Value| declared.tool_writes(tool) || plugins.field(&tool.to_text()).get("workflow").is_some();
         let mut agent = object! {
             "system": SYSTEM,
             "prompt": "{{ input.query }}",
-            "tools": tools().map(|tool| tool.name.as_str()).collect::<Value>(),
-            "approve": tools().filter(|tool| tool.writes).map(|tool| tool.name.as_str()).collect::<Value>(),
+            "tools": &tools,
+            "approve": tools.items().iter().filter(asks).collect::<Value>(),
             "rules": true,
             "max_steps": MOST_STEPS,
         };
         if setup.folder.join(".agent/skills").is_dir() {
             agent = agent.with("skills", ".agent/skills");
         }
-        let nodes = object! {"assistant": object! {"agent": agent}};
         Partner {
-            path: setup.folder.join("<assistant>"),
-            document: object! {"name": "assistant", "inputs": object! {"query": "string"}, "nodes": nodes},
+            path,
+            document: document_of(agent),
             inputs: Inputs::default(),
             query: "query".into(),
             agent: Some("assistant".into()),

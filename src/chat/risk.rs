@@ -1,4 +1,4 @@
-//! Tells the workflows that may change the world, whose calls wait for approval.
+//! Tells the workflows and tools that may change the world, whose calls wait for approval.
 
 use wf_dsl::Value;
 use wf_dsl::catalogue::Catalogue;
@@ -19,9 +19,9 @@ pub(super) fn may_write(Shelved { workflow, engine, .. }: &Shelved) -> bool {
 }
 
 /// What the names in one file stand for.
-struct Declared<'a> {
-    catalogue: &'a Catalogue,
-    plugins: &'a Value,
+pub(super) struct Declared<'a> {
+    pub(super) catalogue: &'a Catalogue,
+    pub(super) plugins: &'a Value,
 }
 
 impl Declared<'_> {
@@ -49,7 +49,7 @@ impl Declared<'_> {
     }
 
     /// A plugin takes the place of a built-in tool of its name. A tool that is a workflow is judged by its own file.
-    fn tool_writes(&self, tool: &Value) -> bool {
+    pub(super) fn tool_writes(&self, tool: &Value) -> bool {
         let name = name_of(tool);
         match (self.plugins.get(&name), self.catalogue.tool(&name)) {
             (Some(plugin), _) => plugin.get("workflow").is_none() && plugin.field("writes").as_bool() != Some(false),

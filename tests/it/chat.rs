@@ -76,13 +76,17 @@ fn a_workflow_asks_first_if_what_supplies_its_tool_writes() {
     let shop = Server::echoing();
     let bound = |name: &str, more: &str| format!("[plugins.{name}]\nhttp = '{}'\n{more}\n", shop.url());
     let settings = [bound("recall", ""), bound("wf_order", ""), bound("stock", "writes = false")].concat();
-    let mut project = Project::new().file("wf.toml", settings);
+    let mut project = Project::new().file("wf.toml", settings + "[plugins.shell]\nworkflow = 'lib/shout.yaml'");
+    project.write("lib/shout.yaml", SHOUT);
     let tools = [("recall", true), ("wf_order", true), ("stock", false), ("update_wiki", true), ("visit_page", false)];
     for (tool, _) in tools {
         let workflow = format!("nodes:\n  a: {{agent: {{prompt: go, tools: [{tool}]}}}}");
         project = project.file(&format!("workflows/by_{tool}.yaml"), workflow);
     }
     let done = project.fed(&["chat"], "/tools\n").exits(0);
+    for own in ["recall (asks first)", "shell (asks first)", "grep"] {
+        assert!(done.stderr.lines().any(|listed| listed == own), "no `{own}` in:\n{}", done.stderr);
+    }
     for (tool, asks) in tools {
         let line = format!("wf_by_{tool}{}", if asks { " (asks first)" } else { "" });
         assert!(done.stderr.lines().any(|listed| listed == line), "no `{line}` in:\n{}", done.stderr);
