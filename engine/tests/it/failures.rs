@@ -1,9 +1,9 @@
 //! Retries, time-outs, `on_error`, and what a failure cancels.
 
 use wf_dsl::{Value, object};
-use wf_engine::{Failure, FailureKind};
+use wf_engine::{Failure, FailureKind, Program};
 
-use crate::kit::json;
+use crate::kit::{self, json};
 use crate::sim::Sim;
 
 #[test]
@@ -138,4 +138,11 @@ fn a_kind_is_told_of_its_callees_failure() {
     );
     sim.echo();
     assert_eq!(sim.output(), json(r#"["x", "`f`: oh"]"#));
+}
+
+#[test]
+fn a_call_whose_workflow_is_lost_fails_and_is_not_passed_over() {
+    let plan = kit::compile("nodes: {call: {workflow: gone.yaml, next: last}, last: {set: done}}").plan;
+    let sim = Sim::of(Program { plan: plan.into(), registry: kit::registry().into() }, object! {}, || false);
+    assert_eq!((sim.error().node, sim.error().kind), (Some("call".into()), FailureKind::Settings));
 }
