@@ -11,7 +11,7 @@ mod plugins;
 mod sandbox;
 pub mod settings;
 pub mod tools;
-mod web;
+pub mod web;
 
 use std::sync::Arc;
 

@@ -1,11 +1,10 @@
 //! HTTP to a collector.
 
-use std::error::Error;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::{Url, redirect};
+use wf_nodes::web;
 
 use super::outbox::Undelivered;
 
@@ -20,23 +19,16 @@ pub(super) struct Collector {
 
 /// With no login, path or query, any of which may hold a key.
 pub(super) fn named(what: &str, url: &str) -> String {
-    parsed(url).map_or_else(|| what.to_owned(), |url| format!("{what} at {}", url.origin().ascii_serialization()))
-}
-
-fn parsed(url: &str) -> Option<Url> {
-    Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    web::parse(url).map_or_else(|| what.to_owned(), |url| format!("{what} at {}", url.origin().ascii_serialization()))
 }
 
 impl Collector {
     pub(super) fn at(url: &str, timeout: Duration) -> Result<Collector, Undelivered> {
-        let url = parsed(url)
+        let url = web::parse(url)
             .ok_or(Undelivered::Setting("its address must be a URL that starts with `http://` or `https://`"))?;
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         // A redirect would take the keys and the prompts to a place that no setting names.
-        let builder = Client::builder().timeout(timeout).redirect(redirect::Policy::none());
-        let builder = builder.user_agent(concat!("wf/", env!("CARGO_PKG_VERSION")));
-        let builder = if is_loopback { builder.no_proxy() } else { builder };
+        let builder = Client::builder().timeout(timeout).redirect(redirect::Policy::none()).user_agent(web::USER_AGENT);
+        let builder = if web::is_loopback(&url) { builder.no_proxy() } else { builder };
         // Loading the system's certificates takes longer than a short run, and a container may have none.
         let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
         Ok(Collector { client: builder.build().map_err(unreachable)?, url })
@@ -56,7 +48,5 @@ impl Collector {
 }
 
 fn unreachable(error: reqwest::Error) -> Undelivered {
-    let error = error.without_url();
-    let cause = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
-    Undelivered::Unreachable(cause.map(ToString::to_string).unwrap_or_default())
+    Undelivered::Unreachable(web::root_cause(&error.without_url()))
 }

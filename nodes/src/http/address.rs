@@ -2,8 +2,6 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use url::{Host, Url};
-
 #[derive(Debug, Clone, thiserror::Error)]
 #[error(
     "`{host}` is not a public host; only a host that the workflow file, `env` or `secret` gives may be a local one"
@@ -49,24 +47,12 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
     }
 }
 
-/// The host, if it is an address. Parsing has turned spellings such as `0x7f.1` into the usual one.
-pub(super) fn literal(url: &Url) -> Option<IpAddr> {
-    match url.host()? {
-        Host::Ipv4(address) => Some(address.into()),
-        Host::Ipv6(address) => Some(address.into()),
-        Host::Domain(_) => None,
-    }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    let is_this_machine = |address: IpAddr| address.is_loopback() || address.is_unspecified();
-    literal(url).map(|address| address.to_canonical()).is_some_and(is_this_machine)
-        || url.domain().is_some_and(|name| name.trim_end_matches('.').rsplit('.').next() == Some("localhost"))
-}
-
 #[cfg(test)]
 mod tests {
+    use url::Url;
+
     use super::*;
+    use crate::web::literal;
 
     fn url(host: &str) -> Url {
         Url::parse(&format!("http://{host}/")).unwrap()
@@ -91,17 +77,6 @@ mod tests {
             198.20.0.0 223.255.255.255 [2001:200::1] [2600::1] [::ffff:11.0.0.1] [64:ff9b::11.0.0.1] [2002:b00:1::]";
         for host in hosts.split_whitespace() {
             assert!(is_public(literal(&url(host)).unwrap()), "{host}");
-        }
-    }
-
-    #[test]
-    fn loopback_is_known_by_name_too() {
-        for host in ["localhost", "LOCALHOST.", "app.localhost", "127.9.9.9", "[::1]", "[::ffff:127.0.0.1]", "0.0.0.0"]
-        {
-            assert!(is_loopback(&url(host)), "{host}");
-        }
-        for host in ["localhost.example", "notlocalhost", "10.0.0.1"] {
-            assert!(!is_loopback(&url(host)), "{host}");
         }
     }
 }

@@ -1,13 +1,12 @@
 //! Why a request gave no result, and whether it may have arrived all the same.
 
-use std::error::Error as _;
-
 use reqwest::StatusCode;
 use wf_engine::{Failure, FailureKind};
 
 use super::MAX_REDIRECTS;
 use super::address::NotPublic;
 use super::request::Request;
+use crate::web::{causes, root_cause};
 
 /// A fault in the node's arguments. Nothing was sent.
 #[derive(Debug, thiserror::Error)]
@@ -72,12 +71,10 @@ impl Error {
 impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Error {
         let error = error.without_url();
-        let causes = || std::iter::successors(error.source(), |&cause| cause.source());
-        if let Some(refusal) = causes().find_map(|cause| cause.downcast_ref::<NotPublic>()) {
+        if let Some(refusal) = causes(&error).find_map(|cause| cause.downcast_ref::<NotPublic>()) {
             return refusal.clone().into();
         }
-        let cause = causes().last().map_or_else(|| error.to_string(), ToString::to_string);
-        let cause = if error.is_timeout() { "it timed out".to_owned() } else { cause };
+        let cause = if error.is_timeout() { "it timed out".to_owned() } else { root_cause(&error) };
         if error.proxy_url().is_some() {
             Error::Unsent(format!("the proxy failed: {cause}"))
         } else if error.is_connect() || error.is_builder() {

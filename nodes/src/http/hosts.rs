@@ -4,6 +4,7 @@ use url::Url;
 
 use super::address;
 use super::error::{BadArgument, Error};
+use crate::web;
 
 const ANY: &str = "*";
 
@@ -94,13 +95,13 @@ impl Hosts {
 
     /// Whether the workflow's own headers may go there: to a listed host, and in the clear only where that is meant.
     pub(crate) fn may_get_keys(&self, url: &Url) -> bool {
-        let is_private = url.scheme() == "https" || address::is_loopback(url);
+        let is_private = url.scheme() == "https" || web::is_loopback(url);
         self.covering(url).any(|listed| is_private || listed.scheme.is_some())
     }
 
     /// Whether a service may fetch this in our place, where no redirect can be checked.
     pub(crate) fn may_delegate(&self, url: &Url) -> bool {
-        let looks_public = !address::is_loopback(url) && address::literal(url).is_none_or(address::is_public);
+        let looks_public = !web::is_loopback(url) && web::literal(url).is_none_or(address::is_public);
         self.is_open && looks_public && !url.authority().contains('@') && self.covering(url).next().is_none()
     }
 }

@@ -15,6 +15,7 @@ use wf_engine::BoxFuture;
 
 use super::address::{self, NotPublic};
 use super::error::Error;
+use crate::web;
 
 /// Shorter than servers keep a connection, since a write sent just as one is closed would be left in doubt.
 const KEEP_CONNECTION: Duration = Duration::from_secs(1);
@@ -87,10 +88,10 @@ impl Network {
     pub(super) async fn client(&self, url: &Url, trusted: bool) -> Result<Client, Error> {
         let host = url.host_str().unwrap_or_default();
         if !trusted {
-            self.guard.check(host, address::literal(url).into_iter())?;
+            self.guard.check(host, web::literal(url).into_iter())?;
         }
         let origin: Uri = url.origin().ascii_serialization().parse().map_err(|_| bad_host(host))?;
-        let route = match self.proxies.intercept(&origin).filter(|_| !address::is_loopback(url)) {
+        let route = match self.proxies.intercept(&origin).filter(|_| !web::is_loopback(url)) {
             Some(proxy) => {
                 if !trusted && url.domain().is_some() {
                     self.check_for_proxy(host).await?;
@@ -118,7 +119,7 @@ impl Network {
 
     fn build(&self, way: Way) -> reqwest::Result<Client> {
         // What is left is hyper's own second try, which is only for a request of which nothing was written.
-        let builder = crate::web::client_builder()
+        let builder = web::client_builder()
             .retry(retry::never())
             .redirect(redirect::Policy::none())
             .no_proxy()

@@ -13,6 +13,7 @@ use wf_engine::{Call, Secrets};
 use super::Hosts;
 use super::body::{self, Body};
 use super::error::{BadArgument, Error};
+use crate::web::is_web;
 
 /// The usual ones, then WebDAV's and a cache's.
 const METHODS: &[&str] = &[
@@ -178,10 +179,6 @@ impl fmt::Display for Request {
         let redirected = if self.is_redirected { " (after a redirect)" } else { "" };
         write!(out, "{} {}{redirected}", self.method, self.shown(&self.url))
     }
-}
-
-fn is_web(url: &Url) -> bool {
-    matches!(url.scheme(), "http" | "https")
 }
 
 fn parse_url(text: &str, trusted: bool, secrets: &Secrets) -> Result<Url, BadArgument> {

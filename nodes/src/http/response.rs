@@ -1,6 +1,6 @@
 //! An answer, as the journal keeps it and as a workflow sees it.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use reqwest::Response;
 use reqwest::header::{self, HeaderMap, HeaderName};
@@ -8,6 +8,7 @@ use wf_dsl::{Value, duration, object, shorten};
 use wf_engine::Secrets;
 
 use super::error::Error;
+use crate::web::retry_after;
 
 /// How much of a failed answer is read, and how much of that is shown.
 const FAILURE_BYTES: usize = 64 << 10;
@@ -84,13 +85,6 @@ fn joined(headers: &HeaderMap, name: &HeaderName) -> String {
     let values: Vec<_> = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes())).collect();
     // A cookie's date has a comma of its own.
     values.join(if name == header::SET_COOKIE { "\n" } else { ", " })
-}
-
-pub(super) fn retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    match value.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => Some(httpdate::parse_http_date(value).ok()?.duration_since(now).unwrap_or_default()),
-    }
 }
 
 /// Masks the secrets that only show once a JSON string's escapes are read. All other text stays as it came.

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use url::{Host, Url};
+use url::Url;
 use wf_dsl::files::Disk;
 use wf_dsl::providers::{OPENAI, Protocol, Provider};
 use wf_dsl::{Text, written_key};
@@ -12,6 +12,7 @@ use wf_engine::{Failure, Secrets};
 use super::choice::Choice;
 use super::{HOW_TO_START, unsettled};
 use crate::settings::{Key, Settings, is_worth_masking};
+use crate::web;
 
 pub(super) struct Endpoint {
     base: Url,
@@ -60,8 +61,7 @@ impl Endpoint {
     }
 
     pub(super) fn parse(written: &str, source: String) -> Result<Endpoint, Failure> {
-        let Some(mut base) = Url::parse(written.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
-        else {
+        let Some(mut base) = web::parse(written.trim()) else {
             let example = "such as `http://localhost:11434/v1`";
             return Err(unsettled(format!(
                 "{source} must be a URL that starts with `http://` or `https://`, {example}"
@@ -104,25 +104,14 @@ impl Endpoint {
         self.base.path().split("/v").skip(1).any(|rest| rest.starts_with(char::is_numeric))
     }
 
-    fn address(&self) -> Option<IpAddr> {
-        match self.base.host()? {
-            Host::Ipv4(address) => Some(address.into()),
-            Host::Ipv6(address) => Some(address.to_canonical()),
-            Host::Domain(_) => None,
-        }
-    }
-
     pub(super) fn is_loopback(&self) -> bool {
-        match self.address() {
-            Some(address) => address.is_loopback() || address.is_unspecified(),
-            None => self.host().rsplit('.').next() == Some("localhost"),
-        }
+        web::is_loopback(&self.base)
     }
 
     /// On this machine or a private network, where servers seldom want a key.
     pub(super) fn is_local(&self) -> bool {
         self.is_loopback()
-            || match self.address() {
+            || match web::literal(&self.base) {
                 Some(IpAddr::V4(address)) => {
                     let is_in_a_vpn = matches!(address.octets(), [100, 64..=127, ..]);
                     address.is_private() || address.is_link_local() || is_in_a_vpn

@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use wf_dsl::Value;
 
+use crate::web::retry_after;
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Fault {
     /// The provider said no.
@@ -63,11 +65,9 @@ impl Complaint {
     #[must_use]
     pub(super) fn with_headers(self, headers: &HeaderMap) -> Complaint {
         let header = |name: &str| headers.get(name)?.to_str().ok();
-        let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
-        let told = header("retry-after-ms").and_then(|amount| duration(amount, 0.001)).or_else(|| {
-            let after = header(RETRY_AFTER.as_str())?;
-            duration(after, 1.0).or_else(|| httpdate::parse_http_date(after).ok().map(until))
-        });
+        let told = header("retry-after-ms")
+            .and_then(|amount| duration(amount, 0.001))
+            .or_else(|| retry_after(header(RETRY_AFTER.as_str())?, SystemTime::now()));
         Complaint { wait: told.or(self.wait), ..self }
     }
 

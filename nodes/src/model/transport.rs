@@ -1,6 +1,5 @@
 //! HTTP to a provider, within limits of time and size.
 
-use std::error::Error;
 use std::io;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::endpoint::Endpoint;
 use super::fault::{Complaint, Fault};
+use crate::web::{causes, root_cause};
 
 const CONNECT: Duration = Duration::from_secs(15);
 const ERROR_BYTES: usize = 64 << 10;
@@ -101,14 +101,6 @@ pub(super) async fn within<T>(
         Ok(outcome) => outcome.map_err(|error| fault_of(&error.without_url())),
         Err(_) => Err(Fault::Broken(format!("nothing came for {} s", patience.as_secs_f32()))),
     }
-}
-
-fn causes<'a>(error: &'a reqwest::Error) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
-}
-
-fn root_cause(error: &reqwest::Error) -> String {
-    causes(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
 fn fault_of(error: &reqwest::Error) -> Fault {

@@ -9,6 +9,7 @@ use wf_dsl::files::{Disk, Files as _, real_place};
 use wf_dsl::providers::Provider;
 use wf_dsl::suggest::suggest;
 use wf_nodes::settings::SettingsError;
+use wf_nodes::web;
 
 use super::unfit;
 use crate::server::folder::{Writing, write_whole};
@@ -213,10 +214,10 @@ fn check_field(field: &str, value: &Value) -> Result<(), Refusal> {
     let text = value.as_str().map(str::trim);
     let (fits, wanted) = match field {
         "provider" | "model" => (text.is_some(), "text"),
-        "base_url" => {
-            let is_url = |text: &str| Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-            (text.is_some_and(|text| text.is_empty() || is_url(text)), "a URL that starts with `https://` or `http://`")
-        }
+        "base_url" => (
+            text.is_some_and(|text| text.is_empty() || web::parse(text).is_some()),
+            "a URL that starts with `https://` or `http://`",
+        ),
         "price" => {
             let has_both = ["input", "output"].iter().all(|side| value.field(side).as_f64().is_some());
             (has_both && value.fields().len() == 2, "`{input, output}`, each for a million tokens")

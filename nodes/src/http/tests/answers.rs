@@ -1,4 +1,4 @@
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::*;
 
@@ -41,14 +41,6 @@ async fn a_bad_status_fails_unless_accepted() {
     assert_eq!(failure, Failure { retry_after_ms: Some(7000), ..Failure::new(FailureKind::Http, message) });
     assert_eq!(Caller::new().send(json!({"url": url, "accept": [429]})).await.unwrap()["status"], 429);
     assert_eq!(server.seen().len(), 2);
-}
-
-#[test]
-fn retry_after_is_seconds_or_a_date() {
-    let wait = |value| response::retry_after(value, SystemTime::UNIX_EPOCH + Duration::from_secs(60));
-    assert_eq!(wait("Thu, 01 Jan 1970 00:01:30 GMT"), Some(Duration::from_secs(30)));
-    assert_eq!(wait("Thu, 01 Jan 1970 00:00:00 GMT"), Some(Duration::ZERO));
-    assert_eq!(["", "soon", "-1", "NaN", "1e99"].map(wait), [None; 5]);
 }
 
 #[tokio::test]

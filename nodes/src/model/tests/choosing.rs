@@ -128,7 +128,7 @@ fn missing_settings_say_what_to_set() {
 #[test]
 fn only_a_local_host_goes_without_a_key() {
     let endpoint = |host| Endpoint::parse(&format!("http://{host}:1"), String::new()).unwrap();
-    for host in ["localhost", "a.localhost", "127.0.0.2", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]"] {
+    for host in ["localhost", "localhost.", "a.localhost", "127.0.0.2", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]"] {
         assert!(endpoint(host).is_loopback() && endpoint(host).is_local(), "{host}");
     }
     for host in ["ollama", "mac.local", "host.docker.internal", "10.1.2.3", "192.168.0.9", "100.64.0.1", "[fd00::1]"] {
