@@ -112,6 +112,10 @@ impl Request {
 
     pub(super) fn build(&self, client: &Client, secrets: &Secrets) -> Result<reqwest::Request, Error> {
         let mut headers = self.headers.clone();
+        // A range of the packed body could not be unpacked, and reqwest would ask for gzip all the same.
+        if headers.contains_key(header::RANGE) {
+            headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        }
         let builder = client.request(self.method.clone(), self.url.clone());
         let builder = match &self.body {
             None => builder,

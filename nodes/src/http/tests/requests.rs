@@ -104,3 +104,12 @@ fn constant_slips_are_found_before_a_run() {
     assert_eq!(check(json!({"headers": {"X Key": 1}, "accept": [404, 40]})).len(), 2);
     assert!(check(json!({"method": "patch"})).is_empty() && check(json!({"method": "{{ input.how }}"})).is_empty());
 }
+
+#[tokio::test]
+async fn a_range_is_asked_for_unpacked() {
+    let server = Server::start([ok(), ok()]).await;
+    for (headers, encoding) in [(json!({}), "gzip"), (json!({"Range": "bytes=0-9"}), "identity")] {
+        Caller::new().send(json!({"url": server.url("/"), "headers": headers})).await.unwrap();
+        assert_eq!(server.seen().last().unwrap().header("accept-encoding"), Some(encoding));
+    }
+}
