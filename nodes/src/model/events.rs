@@ -111,9 +111,10 @@ impl Events {
     fn dispatch(&mut self) -> Option<Event> {
         let (name, data) = (std::mem::take(&mut self.name), std::mem::take(&mut self.data));
         match name.as_str() {
-            _ if data.trim().is_empty() => None,
-            "ping" => None,
+            // Fields come in any order, so its data may have been given already.
             "error" => Some(Event::Error(data)),
+            "ping" => None,
+            _ if data.trim().is_empty() => None,
             _ => Some(Event::Data(data)),
         }
     }

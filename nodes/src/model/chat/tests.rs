@@ -180,6 +180,7 @@ fn failures() -> Vec<(String, &'static str)> {
             "Provider(Some(502), no)",
         ),
         (after_text("event: error\ndata: no\n\n"), "Provider(None, no"),
+        (after_text("data: {\"message\":\"no\"}\nevent: error\n\ndata: [DONE]\n\n"), "Provider(None"),
         (after_text("[{\n\"error\": {\"code\": 500, \"message\": \"no\"}\n}]"), "Provider(Some(500), no)"),
         ("{\"object\":\"error\",\"code\":400,\"message\":\"no\"}".to_owned(), "Provider(Some(400), no)"),
         ("{\"choices\":null,\"status\":\"no\"}".to_owned(), "Foreign"),
