@@ -1,6 +1,7 @@
 //! MCP both ways.
 
 mod client;
+mod over_http;
 mod peers;
 mod server;
 

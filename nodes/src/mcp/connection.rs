@@ -1,6 +1,5 @@
 //! A connection to one MCP server, over the pipes of a program or over streamable HTTP.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,11 +7,10 @@ use std::time::Duration;
 use rmcp::ServiceError;
 use rmcp::model::{ClientCapabilities, ClientConfig, ClientRequest, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
+use rmcp::transport::IntoTransport;
 use tokio::sync::watch;
 
-use super::http::Http;
+use super::http::{Http, Undelivered};
 use super::settings::Reach;
 use crate::sandbox::{Policy, Process, keep_end_of, last_words};
 
@@ -89,14 +87,8 @@ impl Connection {
                 }
             }
             Reach::Http { url, headers } => {
-                let header = |(name, value): &(String, String)| {
-                    name.parse().ok().zip(value.parse().ok()).ok_or_else(|| format!("the header `{name}` is not valid"))
-                };
-                let headers = headers.iter().map(header).collect::<Result<HashMap<_, _>, _>>()?;
-                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-                let http = Http::new().map_err(|error| error.to_string())?;
-                let client =
-                    greet(StreamableHttpClientTransport::with_client(http.clone(), config), opening, timeout).await;
+                let (http, transport) = Http::to(url, headers)?;
+                let client = greet(transport, opening, timeout).await;
                 // A URL may hold a key, and the client's errors quote it.
                 (
                     client.map_err(|unopened| Unopened { why: without_urls(&unopened.why), ..unopened })?,
@@ -172,9 +164,8 @@ async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
     greeted.map_err(|_| format!("it gave no answer in {}", wf_dsl::duration::show(timeout)))?.map_err(|error| {
         match error {
             ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned().into(),
-            // The client's own message spells out the transport's Rust type.
             ClientInitializeError::TransportError { error, .. } => {
-                Unopened { why: format!("it cannot be reached: {}", error.error), was_refused: true }
+                Unopened { why: format!("it cannot be reached: {}", Undelivered::from(error).why), was_refused: true }
             }
             other => Unopened { why: other.to_string(), was_refused: true },
         }

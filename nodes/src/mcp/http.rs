@@ -6,18 +6,29 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, SystemTime};
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt as _, TryStreamExt as _};
+use http::header::ACCEPT;
 use http::{HeaderName, HeaderValue, StatusCode};
 use reqwest::redirect::Policy;
 use rmcp::model::ClientJsonRpcMessage;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::{
-    SseError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+    SseError, StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError,
+    StreamableHttpPostResponse,
 };
+use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use sse_stream::Sse;
 
+use super::FLOODED;
+use crate::web;
+
 const MOST_REDIRECTS: usize = 10;
+const CONNECT: Duration = Duration::from_secs(30);
+/// Of a call's stream that has broken. rmcp would try for ever.
+const MOST_RECONNECTIONS: usize = 3;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Outcome<T> = Result<T, StreamableHttpError<reqwest::Error>>;
@@ -30,13 +41,59 @@ pub(super) struct Http {
     was_flooded: Arc<AtomicBool>,
 }
 
-/// rmcp has no public type for this.
-pub(super) fn is_about_size(error: &str) -> bool {
-    error.contains("exceeded the maximum size")
+/// Why a message could not be sent, or got no answer, by either transport.
+pub(super) struct Undelivered {
+    pub(super) why: String,
+    /// The server may have acted on it.
+    pub(super) uncertain: bool,
+    pub(super) retry_after: Option<Duration>,
+}
+
+impl From<DynamicTransportError> for Undelivered {
+    /// rmcp's own message spells out the transport's Rust type.
+    fn from(DynamicTransportError { error, .. }: DynamicTransportError) -> Undelivered {
+        let unheard = |why: String| Undelivered { why, uncertain: false, retry_after: None };
+        let in_doubt = |why: String| Undelivered { uncertain: true, ..unheard(why) };
+        match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+            Some(StreamableHttpError::Client(error)) if error.is_connect() => unheard(web::root_cause(error)),
+            Some(StreamableHttpError::Client(error)) => in_doubt(web::root_cause(error)),
+            Some(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => {
+                unheard("it refuses the key, or got none; check its `headers`".to_owned())
+            }
+            Some(StreamableHttpError::HttpStatus(busy)) if matches!(busy.status, 429 | 503) => Undelivered {
+                retry_after: busy.retry_after.as_ref().and_then(|after| web::retry_after(after, SystemTime::now())),
+                ..unheard(busy.to_string())
+            },
+            Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => in_doubt(FLOODED.to_owned()),
+            _ => in_doubt(error.to_string()),
+        }
+    }
 }
 
 impl Http {
-    pub(super) fn new() -> reqwest::Result<Http> {
+    pub(super) fn to(
+        url: &str,
+        headers: &[(String, String)],
+    ) -> Result<(Http, StreamableHttpClientTransport<Http>), String> {
+        let header = |(name, value): &(String, String)| {
+            name.parse().ok().zip(value.parse().ok()).ok_or_else(|| format!("the header `{name}` is not valid"))
+        };
+        let mut headers = headers.iter().map(header).collect::<Result<Headers, _>>()?;
+        // Files that were written for other clients set it. rmcp sends what the protocol asks for, and refuses any other.
+        headers.remove(&ACCEPT);
+        let url = web::parse(url).ok_or("its `url` must be a URL that starts with `https://` or `http://`")?;
+        let http = Http::new(&url).map_err(|error| web::root_cause(&error))?;
+
+        let mut backoff = ExponentialBackoff::default();
+        backoff.max_times = Some(MOST_RECONNECTIONS);
+        let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
+        config.retry_config = Arc::new(backoff);
+        // The workflow says how many calls run at once. One that rmcp held back would spend its time-out waiting.
+        config.max_concurrent_requests = usize::MAX;
+        Ok((http.clone(), StreamableHttpClientTransport::with_client(http, config)))
+    }
+
+    fn new(url: &url::Url) -> reqwest::Result<Http> {
         // Any other redirect would lose the message, or take the keys to another host.
         let redirects = Policy::custom(|attempt| {
             let follows = matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
@@ -45,8 +102,11 @@ impl Http {
             if follows { attempt.follow() } else { attempt.stop() }
         });
         // rmcp leaves streams half read, and to reuse their connections stalls.
-        let client = reqwest::Client::builder().pool_max_idle_per_host(0).redirect(redirects).build()?;
-        Ok(Http { client, was_flooded: Arc::default() })
+        let builder = web::client_builder().pool_max_idle_per_host(0).redirect(redirects).connect_timeout(CONNECT);
+        let builder = if web::is_loopback(url) { builder.no_proxy() } else { builder };
+        // A container may have no certificates to load.
+        let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+        Ok(Http { client: builder.build()?, was_flooded: Arc::default() })
     }
 
     /// Whether an event was too large, since this was last asked.
@@ -57,7 +117,8 @@ impl Http {
     fn watched(&self, events: Events) -> Events {
         let was_flooded = self.was_flooded.clone();
         let note = move |error: &SseError| {
-            was_flooded.fetch_or(is_about_size(&error.to_string()), Ordering::Relaxed);
+            // rmcp has no public type for this.
+            was_flooded.fetch_or(error.to_string().contains("exceeded the maximum size"), Ordering::Relaxed);
         };
         events.inspect_err(note).boxed()
     }
@@ -101,9 +162,11 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Outcome<Events> {
-        match last_event {
-            Some(_) => Ok(self.watched(self.client.get_stream(uri, session, last_event, token, headers).await?)),
-            None => Err(StreamableHttpError::ServerDoesNotSupportSse),
+        let last_event = last_event.ok_or(StreamableHttpError::ServerDoesNotSupportSse)?;
+        match self.client.get_stream(uri, session, Some(last_event), token, headers).await {
+            // rmcp would make up an error in the server's name, and the call would seem to have been refused.
+            Err(StreamableHttpError::SessionExpired) => Err(StreamableHttpError::ServerDoesNotSupportSse),
+            events => Ok(self.watched(events?)),
         }
     }
 }

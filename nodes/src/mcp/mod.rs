@@ -20,6 +20,7 @@ use wf_dsl::{Plan, Value, duration};
 use wf_engine::{BoxFuture, Call, Effect, Failure, FailureKind, Setting};
 
 use self::connection::{Connection, without_urls};
+use self::http::Undelivered;
 pub(crate) use self::listing::{completed, covers, listing, meant};
 use self::settings::Reach;
 use self::sources::{Declared, Sources};
@@ -150,9 +151,13 @@ async fn broken(server: &str, connection: &Connection, error: ServiceError, sett
     if let ServiceError::McpError(error) = error {
         return refusal(&format!("the MCP server `{server}` answered: {}", error.message), setting);
     }
+    let (mut uncertain, mut retry_after_ms) = (true, None);
     let why = match error {
-        ServiceError::TransportSend(sending) if http::is_about_size(&sending.error.to_string()) => FLOODED.to_owned(),
-        ServiceError::TransportSend(sending) => sending.error.to_string(),
+        ServiceError::TransportSend(error) => {
+            let undelivered = Undelivered::from(error);
+            (uncertain, retry_after_ms) = (undelivered.uncertain, undelivered.retry_after.map(duration::millis));
+            undelivered.why
+        }
         ServiceError::TransportClosed if connection.was_flooded() => FLOODED.to_owned(),
         ServiceError::Timeout { timeout } => format!("it timed out after {}", duration::show(timeout)),
         ServiceError::ResponseTooLarge { max_line_length } => format!("its reply is over {} MB", max_line_length >> 20),
@@ -161,7 +166,7 @@ async fn broken(server: &str, connection: &Connection, error: ServiceError, sett
     };
     let (why, printed) = (without_urls(&why), connection.last_words().await);
     let message = format!("the MCP server `{server}` gave no result: {why}{printed}");
-    Failure { uncertain: true, ..refusal(&message, setting) }
+    Failure { uncertain, retry_after_ms, ..refusal(&message, setting) }
 }
 
 /// A part of a result, for a model. An image or a sound is only named.
