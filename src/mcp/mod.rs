@@ -29,6 +29,8 @@ use crate::engines::Engines;
 use crate::shelf::Broken;
 use crate::{Engine, Shelf, Store};
 
+/// Of a request over HTTP, here and to `wf serve`.
+pub(crate) const LARGEST_BODY: usize = 8 << 20;
 const LOOPBACK_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
 pub struct Options {
@@ -82,7 +84,9 @@ impl Server {
     /// Streamable HTTP at `/mcp`. It refuses a `Host` or an `Origin` that is not of the loopback interface.
     pub fn router<State: Clone + Send + Sync + 'static>(&self) -> axum::Router<State> {
         let handler = Handler { server: self.clone(), is_on_stdio: false };
-        let config = StreamableHttpServerConfig::default().with_allowed_origins(LOOPBACK_ORIGINS);
+        let config = StreamableHttpServerConfig::default()
+            .with_allowed_origins(LOOPBACK_ORIGINS)
+            .with_max_request_body_bytes(LARGEST_BODY);
         let sessions = sessions::new();
         let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions.clone(), config);
         axum::Router::new().route_service("/mcp", service).route_layer(from_fn_with_state(sessions, sessions::bound))

@@ -19,8 +19,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::refusal::{Code, Refusal};
 use super::{App, MOST_BODY_BYTES, MOST_REQUESTS};
 use crate::bearer::bears;
+use crate::mcp::LARGEST_BODY;
 
-const LARGEST_BODY: usize = 8 << 20;
 const TIME_FOR_A_BODY: Duration = Duration::from_secs(60);
 const TIME_FOR_A_DELIVERY: Duration = Duration::from_secs(10);
 const OPEN_PATHS: [&str; 5] = ["/", "/app.js", "/app.css", "/openapi.json", "/healthz"];

@@ -1,7 +1,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Events, GREET, Served, durable, each};
+use super::{Events, GREET, Served, durable, each, sent};
 use crate::support::{Project, Response, Server};
 
 #[test]
@@ -63,4 +63,9 @@ fn mcp_is_served_behind_the_token_and_offers_nothing_from_outside() {
     let call = json!({"name": "wf_w", "arguments": {"query": "Ada"}});
     let mut events = Events::of(in_session(json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call})));
     assert!(events.any(|event| event.to_string().contains("Hello, Ada!")));
+    let ping = json!({"jsonrpc": "2.0", "id": 4, "method": "ping"});
+    let status = |ping: String| in_session(json!({})).body(ping).send().unwrap().status();
+    assert_eq!(status(ping.to_string() + &" ".repeat(5 << 20)), 200);
+    sent(served.request(Method::DELETE, "/mcp").header("mcp-session-id", &opened.headers()["mcp-session-id"])).is(202);
+    assert_eq!(status(ping.to_string()), 404);
 }
