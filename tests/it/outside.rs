@@ -273,3 +273,11 @@ fn as_a_tasks_assignee_it_asks_in_the_inbox_hears_messages_and_fails_clearly() {
     define(&project, STAND_IN, "");
     assert_eq!(project.after(&["task retry say:hi", "goal run G"]).task("say:hi")["result"], "hi");
 }
+
+#[test]
+fn a_mode_that_is_offered_only_as_an_option_is_set_too() {
+    let project = stand_in("prompt: 'say:Hi', writes: false", "OPTIONS = '1',");
+    assert_eq!(text_of(&project), "Hi");
+    let set = json!({"sessionId": "s", "configId": "its-mode", "value": "read-only"});
+    assert_eq!(sent(&project, "session/set_config_option"), [set]);
+}

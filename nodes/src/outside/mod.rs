@@ -5,6 +5,7 @@
 
 mod files;
 mod link;
+mod modes;
 mod session;
 mod settings;
 

@@ -10,8 +10,8 @@ use agent_client_protocol::v1::schema::{
     CancelNotification, ClientCapabilities, ContentBlock, ContentChunk, FileSystemCapabilities, Implementation,
     InitializeRequest, LoadSessionRequest, NewSessionRequest, PermissionOption, PermissionOptionKind, PromptRequest,
     PromptResponse, RequestPermissionOutcome, RequestPermissionResponse, ResumeSessionRequest,
-    SelectedPermissionOutcome, SessionId, SessionModeState, SessionUpdate, SetSessionModeRequest, TextContent,
-    ToolCallUpdate,
+    SelectedPermissionOutcome, SessionId, SessionUpdate, SetSessionConfigOptionRequest, SetSessionModeRequest,
+    TextContent, ToolCallUpdate,
 };
 use agent_client_protocol::{Error, ErrorCode, JsonRpcRequest, is_connection_terminated, is_incoming_transport_closed};
 use serde::Serialize;
@@ -22,6 +22,7 @@ use wf_engine::{Call, Failure, FailureKind, Progress, Usage};
 
 use super::files::Files;
 use super::link::{GRACE, Heard, Link};
+use super::modes::Modes;
 use super::settings::{Backend, how_to_log_in};
 use super::{Opening, Outside, ToolCall};
 use crate::mcp::render;
@@ -29,8 +30,6 @@ use crate::sandbox::{MAX_OUTPUT_BYTES, Policy, Process};
 
 const SILENCE_AT_START: Duration = Duration::from_secs(60);
 const SILENCE_IN_A_TURN: Duration = Duration::from_secs(15 * 60);
-/// The modes in which the known programs ask before they act, whatever their own settings say. The first is the stricter.
-const ASKING_MODES: [&str; 2] = ["read-only", "default"];
 
 pub(super) struct Session {
     name: String,
@@ -123,12 +122,16 @@ impl Session {
         }
         let (can, id) = (greeted.agent_capabilities, session.id.clone());
         let restored = match opening.session {
-            Some(_) if can.session_capabilities.resume.is_some() => {
-                session.ask(ResumeSessionRequest::new(id, &workspace), call).await.map(|it| it.modes).ok()
-            }
-            Some(_) if can.load_session => {
-                session.ask(LoadSessionRequest::new(id, &workspace), call).await.map(|it| it.modes).ok()
-            }
+            Some(_) if can.session_capabilities.resume.is_some() => session
+                .ask(ResumeSessionRequest::new(id, &workspace), call)
+                .await
+                .map(|it| Modes::of(it.modes, it.config_options))
+                .ok(),
+            Some(_) if can.load_session => session
+                .ask(LoadSessionRequest::new(id, &workspace), call)
+                .await
+                .map(|it| Modes::of(it.modes, it.config_options))
+                .ok(),
             _ => None,
         };
         let (is_restored, modes) = match restored {
@@ -136,7 +139,7 @@ impl Session {
             None => {
                 let new = session.ask(NewSessionRequest::new(&workspace), call).await?;
                 session.id = new.session_id;
-                (false, new.modes)
+                (false, Modes::of(new.modes, new.config_options))
             }
         };
         session.make_it_ask(modes, opening.writes, call).await?;
@@ -146,12 +149,14 @@ impl Session {
         Ok((session, opened))
     }
 
-    async fn make_it_ask(&mut self, modes: Option<SessionModeState>, writes: bool, call: &Call) -> Result<(), Failure> {
-        let Some(SessionModeState { current_mode_id, available_modes, .. }) = modes else { return Ok(()) };
-        let offered = |wanted: &&str| available_modes.iter().find(|mode| &*mode.id.0 == *wanted);
-        match ASKING_MODES.iter().skip(writes.into()).find_map(offered).filter(|mode| mode.id != current_mode_id) {
-            Some(mode) => self.ask(SetSessionModeRequest::new(self.id.clone(), mode.id.clone()), call).await.map(drop),
-            None => Ok(()),
+    async fn make_it_ask(&mut self, modes: Modes, writes: bool, call: &Call) -> Result<(), Failure> {
+        let id = self.id.clone();
+        match (modes.wanted(writes), modes.option) {
+            (None, _) => Ok(()),
+            (Some(mode), None) => self.ask(SetSessionModeRequest::new(id, mode), call).await.map(drop),
+            (Some(mode), Some(option)) => {
+                self.ask(SetSessionConfigOptionRequest::new(id, option, mode), call).await.map(drop)
+            }
         }
     }
 

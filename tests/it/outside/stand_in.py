@@ -119,6 +119,13 @@ def main() -> None:
         elif method == "session/new" and FAULT == "login":
             send(id=request["id"], error={"code": -32000, "message": "Authentication required"})
             continue
+        elif method == "session/new" and "OPTIONS" in os.environ:
+            choices = [{"value": mode, "name": mode} for mode in ("yolo", "default", "read-only")]
+            option = {"name": "", "type": "select", "currentValue": "yolo", "options": choices}
+            options = [{"id": f"its-{kind}", "category": kind, **option} for kind in ("model", "mode")]
+            result = {"sessionId": "s", "configOptions": options}
+        elif method == "session/set_config_option":
+            result = {"configOptions": []}
         elif method == "session/new":
             modes = [{"id": mode, "name": mode} for mode in ("yolo", "default", "read-only")]
             result = {"sessionId": "s", "modes": {"currentModeId": "yolo", "availableModes": modes}}
