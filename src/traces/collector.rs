@@ -1,16 +1,18 @@
 //! HTTP to a collector.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::RETRY_AFTER;
 use reqwest::{Url, redirect};
 use wf_nodes::web;
 
 use super::outbox::Undelivered;
 
 pub(super) const TIMEOUT: Duration = Duration::from_secs(10);
-/// Before each further attempt at a collector that says it is busy.
+/// Before each further attempt at a collector that hangs up, or is busy and does not say for how long.
 const BACKOFFS: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
+const LONGEST_WAIT: Duration = Duration::from_mins(1);
 
 pub(super) struct Collector {
     client: Client,
@@ -37,14 +39,25 @@ impl Collector {
     pub(super) fn post(&self, fill: impl Fn(RequestBuilder) -> RequestBuilder) -> Result<Response, Undelivered> {
         let mut backoffs = BACKOFFS.into_iter();
         loop {
-            let response = fill(self.client.post(self.url.clone())).send().map_err(unreachable)?;
-            match (response.status().as_u16(), backoffs.next()) {
-                (200..300, _) => return Ok(response),
-                (429 | 502..=504, Some(backoff)) => std::thread::sleep(backoff),
-                _ => return Err(Undelivered::Status(response.status())),
-            }
+            let (wait, reason) = match fill(self.client.post(self.url.clone())).send() {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => {
+                    let is_busy = matches!(response.status().as_u16(), 429 | 502..=504);
+                    let wait = backoffs.next().filter(|_| is_busy).map(|backoff| wait_of(&response).unwrap_or(backoff));
+                    (wait, Undelivered::Status(response.status()))
+                }
+                Err(error) => {
+                    let has_hung_up = error.is_request() && !error.is_connect() && !error.is_timeout();
+                    (backoffs.next().filter(|_| has_hung_up), unreachable(error))
+                }
+            };
+            std::thread::sleep(wait.filter(|wait| *wait <= LONGEST_WAIT).ok_or(reason)?);
         }
     }
+}
+
+fn wait_of(response: &Response) -> Option<Duration> {
+    web::retry_after(response.headers().get(RETRY_AFTER)?.to_str().ok()?, SystemTime::now())
 }
 
 fn unreachable(error: reqwest::Error) -> Undelivered {

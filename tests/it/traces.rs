@@ -342,3 +342,27 @@ fn spans_that_a_collector_rejects_inside_a_200_are_told_of() {
         project.env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol).sh(RUN).exits(0).says("it refused some of them");
     }
 }
+
+#[test]
+fn a_busy_collector_is_given_the_time_that_it_asks_for_and_one_that_hangs_up_another_try() {
+    let (gate, (sender, times)) = (Gate::default(), std::sync::mpsc::channel());
+    let busy = "HTTP/1.1 429 Busy\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+    let answers = std::sync::Mutex::new(vec![Response::HangUp, Response::Raw(Box::new(busy.as_bytes()))]);
+    let collector = Server::new(move |_| {
+        sender.send(std::time::Instant::now()).unwrap();
+        answers.lock().unwrap().pop().unwrap_or_else(|| Response::json(200, &json!({})))
+    });
+    let held = gate.clone();
+    let model = Server::new(move |_| {
+        held.pass();
+        Response::reply("Hi")
+    });
+    let project = Project::of("nodes: {a: {text: x, next: b}, b: {llm: Go}}").with(&model);
+    let project = project.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url());
+    let mut live = project.start(&["run", "w.yaml"]);
+    let [first, second, _] = [(); 3].map(|()| times.recv_timeout(crate::support::PATIENCE).unwrap());
+    gate.open();
+    live.end().exits(0);
+    assert!(second - first >= std::time::Duration::from_secs(1));
+    assert_eq!(collector.received()[0].bytes, collector.received()[2].bytes);
+}
