@@ -27,6 +27,8 @@ use crate::Settings;
 const LOCAL_COLLECTOR: &str = "http://localhost:4318";
 const LONGEST_TEXT: usize = 100_000;
 const ANSWER_BYTES: u64 = 64 << 10;
+/// The ends of the names of attributes that are doubles also when they are whole. A store may fix a type by the first that it sees.
+const DOUBLES: [&str; 5] = [".temperature", ".top_p", ".top_k", "_penalty", ".cost"];
 
 #[derive(Clone, PartialEq)]
 pub(super) struct Otlp {
@@ -264,7 +266,7 @@ fn content(span: &Span) -> Value {
 fn attributes(object: &Value) -> impl Iterator<Item = KeyValue> {
     object.fields().iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| {
         let value = match (value.as_i64(), value.as_f64()) {
-            (Some(whole), _) => any_value::Value::IntValue(whole),
+            (Some(whole), _) if !DOUBLES.iter().any(|end| name.ends_with(end)) => any_value::Value::IntValue(whole),
             (_, Some(number)) => any_value::Value::DoubleValue(number),
             _ => any_value::Value::StringValue(value.to_string()),
         };

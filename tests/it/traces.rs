@@ -366,3 +366,13 @@ fn a_busy_collector_is_given_the_time_that_it_asks_for_and_one_that_hangs_up_ano
     assert!(second - first >= std::time::Duration::from_secs(1));
     assert_eq!(collector.received()[0].bytes, collector.received()[2].bytes);
 }
+
+#[test]
+fn a_whole_temperature_is_a_double() {
+    let (collector, project) =
+        (collector(), Project::of("nodes: {a: {llm: {prompt: Go, temperature: 1, max_tokens: 9}}}"));
+    project.with(&Server::echoing()).env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url()).sh("run w.yaml").exits(0);
+    let options = ["temperature", "max_tokens"]
+        .map(|name| attribute(&spans(&collector)[0].attributes, &format!("gen_ai.request.{name}")));
+    assert_eq!(options, [json!(1.0), json!(9)]);
+}
