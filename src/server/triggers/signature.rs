@@ -2,7 +2,7 @@
 
 use axum::http::HeaderMap;
 use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use hmac::{Hmac, Mac as _};
 use sha2::Sha256;
 use wf_dsl::triggers::Signing;
@@ -15,7 +15,8 @@ pub(super) fn key(signing: &Signing, secret: &str) -> Result<Vec<u8>, &'static s
     match signing {
         Signing::Github { .. } => Ok(secret.into()),
         Signing::Standard => {
-            let decoded = STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
+            let decoded =
+                STANDARD_NO_PAD.decode(secret.strip_prefix("whsec_").unwrap_or(secret).trim_end_matches('=')).ok();
             decoded.filter(|key| !key.is_empty()).ok_or("must be `whsec_` and then base64")
         }
     }

@@ -165,3 +165,16 @@ fn a_webhook_with_a_fault_takes_nothing_until_it_is_mended() {
     std::fs::remove_file(project.path("sub/w.yaml")).unwrap();
     assert_eq!(deliver("now-it-is-set").is(200)["repeated"], false);
 }
+
+#[test]
+fn a_standard_secret_may_lack_its_padding() {
+    let (body, now) = (r#"{"test": 1}"#, jiff::Timestamp::now().as_second());
+    let signature = format!("v1,{}", STANDARD.encode(mac(b"a key", &format!("a.{now}.{body}"))));
+    for secret in ["YSBrZXk=", "YSBrZXk"] {
+        let project = project("{secret: secret.STANDARD, scheme: standard}", "{test: int}");
+        project.write(".env", format!("STANDARD=whsec_{secret}"));
+        let served = Served::new(&project);
+        let request = served.unsigned("w", body).header("webhook-id", "a").header("webhook-timestamp", now);
+        sent(request.header("webhook-signature", &signature)).is(200);
+    }
+}
