@@ -13,13 +13,13 @@ use wf_dsl::{Value, object};
 use wf_engine::{Failure, FailureKind};
 
 use super::{MAX_RESULT_BYTES, failed, parse_result, result_too_large};
-use crate::sandbox::{Error, MAX_OUTPUT_BYTES, Pipes, Policy, Process};
+use crate::sandbox::{Error, MAX_OUTPUT_BYTES, Pipes, Policy, Process, Tail};
 
 const WORKER: &str = include_str!("worker.py");
 const PYTHON: &str = "python3";
 /// After this a worker is replaced, so that its sandbox hides any files of keys that have appeared.
 const LIFETIME: Duration = Duration::from_secs(30);
-const KEPT_PRINTED_BYTES: usize = 2000;
+const PIECE_BYTES: usize = 8192;
 
 /// What calls must have in common to use the same workers.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -126,15 +126,17 @@ impl Worker {
         let arguments = ["-X", "utf8", "-c", WORKER].into_iter().chain(flags).map(str::to_owned).collect();
         let (process, Pipes { stdin, stdout, stderr }) = Process::start(&needs.policy, program, arguments).await?;
         let (mut replies, mut printed, mut path) = (BufReader::new(stdout), stderr, String::new());
-        let mut tail = Vec::new();
+        let mut tail = Tail::default();
         tokio::select! {
             error = drain(&mut printed, &mut tail) => return Err(error.into()),
             read = replies.read_line(&mut path) => read.map_err(Error::from)?,
         };
         if path.is_empty() {
             drop(process);
-            printed.take(KEPT_PRINTED_BYTES as u64).read_to_end(&mut tail).await.map_err(Error::from)?;
-            return Err(Failure::new(FailureKind::Settings, format!("`{program}` did not start{}", last_words(&tail))));
+            let mut rest = Vec::new();
+            printed.take(MAX_OUTPUT_BYTES as u64).read_to_end(&mut rest).await.map_err(Error::from)?;
+            tail.push(&rest);
+            return Err(Failure::new(FailureKind::Settings, format!("`{program}` did not start{}", tail.last_words())));
         }
         let worker = Worker { process, requests: stdin, replies, printed, expires: Instant::now() + LIFETIME };
         Ok((worker, path.trim_end().to_owned()))
@@ -142,7 +144,7 @@ impl Worker {
 
     /// Gives the reply, and whether the worker can be used again.
     async fn exchange(&mut self, request: String) -> Result<(String, bool), Failure> {
-        let (mut reply, mut ending, mut tail) = (Vec::new(), String::new(), Vec::new());
+        let (mut reply, mut ending, mut tail) = (Vec::new(), String::new(), Tail::default());
         let talk = async {
             self.requests.write_all(request.as_bytes()).await?;
             (&mut self.replies).take(MAX_RESULT_BYTES as u64 + 2).read_until(0, &mut reply).await?;
@@ -163,32 +165,25 @@ impl Worker {
                 Ok((String::from_utf8_lossy(&reply).into_owned(), is_clean == "1"))
             }
             Some((status, _)) => {
-                Err(failed(format!("Python ended with status {status} and no result{}", last_words(&tail))))
+                Err(failed(format!("Python ended with status {status} and no result{}", tail.last_words())))
             }
-            None => Err(failed(format!("Python ended with no result{}", last_words(&tail)))),
+            None => Err(failed(format!("Python ended with no result{}", tail.last_words()))),
         }
     }
 }
 
 /// Reads what is printed, and keeps the end of it. It ends only if that is too much.
-async fn drain(printed: &mut ChildStderr, tail: &mut Vec<u8>) -> Error {
-    let mut total = 0;
+async fn drain(printed: &mut ChildStderr, tail: &mut Tail) -> Error {
+    let (mut total, mut piece) = (0, vec![0; PIECE_BYTES]);
     while total <= MAX_OUTPUT_BYTES {
-        tail.drain(..tail.len().saturating_sub(KEPT_PRINTED_BYTES));
-        tail.reserve(8192);
-        match printed.read_buf(tail).await {
+        match printed.read(&mut piece).await {
             Ok(0) => std::future::pending().await,
-            Ok(count) => total += count,
+            Ok(count) => {
+                tail.push(&piece[..count]);
+                total += count;
+            }
             Err(error) => return error.into(),
         }
     }
     Error::Output(MAX_OUTPUT_BYTES >> 20)
-}
-
-fn last_words(tail: &[u8]) -> String {
-    let text = String::from_utf8_lossy(tail);
-    // The first line may have been cut, and with it a secret, which would then not be masked.
-    let whole =
-        if tail.len() < KEPT_PRINTED_BYTES { &text } else { text.split_once('\n').map_or("", |(_, rest)| rest) };
-    if whole.trim().is_empty() { String::new() } else { format!("; it printed: {}", whole.trim()) }
 }

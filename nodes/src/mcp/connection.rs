@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use super::http::{Http, Undelivered};
 use super::settings::Reach;
-use crate::sandbox::{Policy, Process, keep_end_of, last_words};
+use crate::sandbox::{Policy, Process, Tail, keep_end_of, last_words};
 
 /// Long enough for `npx` or `uvx` to fetch a server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +23,7 @@ type Client = RunningService<RoleClient, ClientConfig>;
 pub(super) struct Connection {
     pub(super) client: Client,
     /// With the end of what it has printed to stderr. It is killed when this is dropped.
-    program: Option<(Process, watch::Receiver<Vec<u8>>)>,
+    program: Option<(Process, watch::Receiver<Tail>)>,
     http: Option<Http>,
     /// A request has gone unanswered, so the server may hang.
     is_in_doubt: AtomicBool,

@@ -20,7 +20,7 @@ use wf_dsl::shorten;
 use wf_engine::Setting;
 
 use super::files::Files;
-use crate::sandbox::{self, MAX_OUTPUT_BYTES, Pipes, Process, keep_end_of, last_words, status_number};
+use crate::sandbox::{self, MAX_OUTPUT_BYTES, Pipes, Process, Tail, keep_end_of, last_words, status_number};
 
 /// How long a program gets to end its turn, and then as long again to save its session and leave.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ pub(super) struct Link {
     pub(super) turns: watch::Sender<()>,
     pub(super) hear: UnboundedSender<Heard>,
     trouble: watch::Receiver<Trouble>,
-    stderr: watch::Receiver<Vec<u8>>,
+    stderr: watch::Receiver<Tail>,
     _keeper: Keeper,
 }
 

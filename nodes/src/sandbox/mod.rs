@@ -22,7 +22,7 @@ pub(crate) use self::merged::{Invocation, Ran};
 pub(crate) use self::policy::Policy;
 pub(crate) use self::process::{MAX_OUTPUT_BYTES, Pipes, Process, status_number};
 pub(crate) use self::shell::{Shell, request as shell_request};
-pub(crate) use self::stderr::{keep_end_of, last_words};
+pub(crate) use self::stderr::{Tail, keep_end_of, last_words};
 
 #[cfg(target_os = "linux")]
 use self::linux::command as native_command;

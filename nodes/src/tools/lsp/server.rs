@@ -13,8 +13,6 @@ use async_lsp::lsp_types::{InitializedParams, Url};
 use async_lsp::router::Router;
 use async_lsp::{AnyNotification, Error, ErrorCode, MainLoop, ServerSocket};
 use serde_json::{Value as Json, from_value, json};
-use tokio::io::AsyncReadExt;
-use tokio::process::ChildStderr;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
@@ -23,7 +21,7 @@ use wf_engine::{Failure, FailureKind};
 use super::answers::Answer;
 use super::choice;
 use super::question::{Ask, Question, Source, Stamps};
-use crate::sandbox::{Pipes, Policy, Process};
+use crate::sandbox::{Pipes, Policy, Process, keep_end_of, last_words};
 
 /// How long a new server gets to show that it has looked at a file. Some never do.
 const FIRST_SIGN: Duration = Duration::from_secs(5);
@@ -106,10 +104,8 @@ impl Server {
             drop(owned);
             why
         };
-        let task = tokio::spawn(async {
-            let (why, said) = tokio::join!(serve, last_words(stderr));
-            if said.is_empty() { why } else { format!("{why}; its last words: {said}") }
-        });
+        let stderr = keep_end_of(stderr);
+        let task = tokio::spawn(async { serve.await + &last_words(stderr).await });
         Ok(Server { socket, process, task, activity, is_new: true, open: HashMap::new(), stamps: Stamps::new() })
     }
 
@@ -203,12 +199,4 @@ impl Drop for Server {
 
 fn uri(path: &Path) -> io::Result<Url> {
     Url::from_file_path(path).map_err(|()| io::Error::other(format!("`{}` has no URL", path.display())))
-}
-
-async fn last_words(mut stderr: ChildStderr) -> String {
-    let mut end = Vec::with_capacity(4 * LAST_WORDS_BYTES);
-    while stderr.read_buf(&mut end).await.is_ok_and(|length| length > 0) {
-        end.drain(..end.len().saturating_sub(LAST_WORDS_BYTES));
-    }
-    String::from_utf8_lossy(&end).trim().to_owned()
 }
