@@ -83,6 +83,7 @@
 //! ```
 
 mod bearer;
+mod caller;
 pub mod chat;
 mod engines;
 pub mod goals;
@@ -106,6 +107,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+pub use caller::Caller;
 pub use portable::Portable;
 pub use shelf::Shelf;
 pub use wf_dsl as dsl;

@@ -15,7 +15,7 @@ use super::refusal::{Code, Refusal};
 use super::requests::{Fields, Sent, overrides, page_size, started};
 use super::{Answer, App};
 use crate::tables::{self, Line, Wanted};
-use crate::{Error, Value};
+use crate::{Caller, Error, Value};
 
 const MOST_AT_ONCE: usize = 256;
 
@@ -80,7 +80,7 @@ pub(super) async fn start(State(app): State<App>, Sent(starting): Sent<Starting>
         let (engine, workflow) = app.folder.open(&workflow)?;
         engine.check_prices(&workflow.program, &launch.overrides)?;
         let maps: Vec<_> = map.into_iter().flatten().collect();
-        let wanted = Wanted::new(&workflow.program.plan.main().inputs, &maps, app.options.warn)?;
+        let wanted = Wanted::new(&workflow.program.plan.main().inputs, &maps, Caller::Request, app.options.warn)?;
         let items = if spool.is_some() { name.clone() } else { table.to_string_lossy().into_owned() };
         let named = |error| match error {
             Error::Table { reason, .. } => Error::Table { file: name.clone(), reason },

@@ -11,16 +11,6 @@ use wf_nodes::settings::SettingsError;
 
 use crate::{Error, Value, chat, goals, object};
 
-/// Where the commands' messages name a flag, a request has a field.
-const FLAGS_AS_FIELDS: [(&str, &str); 6] = [
-    ("`--map` takes INPUT=COLUMN", "`map` gives the column of each input"),
-    ("name the column with `--map ", "name the column that fills `"),
-    ("=COLUMN`", "` in `map`"),
-    ("`--sheet NAME`", "`sheet`"),
-    ("`--sheet`", "`sheet`"),
-    ("`--out FILE`", "`path`"),
-];
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Code {
@@ -144,10 +134,7 @@ impl From<Error> for Refusal {
             Error::Replay(error) => error.into(),
             Error::Untimely(_) => Code::Conflict.because(error),
             Error::Io { .. } => Code::Internal.because(error),
-            _ => {
-                let reworded = |message: String, (flag, field): &(&str, &str)| message.replace(flag, field);
-                Code::Unfit.because(FLAGS_AS_FIELDS.iter().fold(error.to_string(), reworded))
-            }
+            _ => Code::Unfit.because(error),
         }
     }
 }

@@ -12,7 +12,7 @@ use super::driving::{Resuming, Slot};
 use super::refusal::{Code, Refusal};
 use super::requests::{Fields, Sent, overrides, started};
 use super::{Answer, App, Shared};
-use crate::{Engine, Value, Workflow, object, stored, testing};
+use crate::{Caller, Engine, Value, Workflow, object, stored, testing};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -145,7 +145,8 @@ pub(super) async fn save_as_test(
         app.folder.load(&app.folder.engine_in(&row.folder, &file)?, &file, None)?;
         let plain =
             |refusal: Refusal| Refusal { message: console::strip_ansi_codes(&refusal.message).into(), ..refusal };
-        let written = testing::record(&row, &records, Some(out)).map_err(|error| plain(error.into()))?;
+        let written =
+            testing::record(&row, &records, Some(out), Caller::Request).map_err(|error| plain(error.into()))?;
         Ok(Json(object! {"path": app.folder.shown(&written)}))
     })
     .await

@@ -11,7 +11,7 @@ use wf_engine::batch::RowInput;
 
 use super::TableError;
 use super::cells::Cell;
-use crate::Error;
+use crate::{Caller, Error};
 
 /// How many rows from the top the header may be.
 pub(super) const HEADER_WITHIN: usize = 50;
@@ -19,6 +19,7 @@ pub(super) const HEADER_WITHIN: usize = 50;
 /// The columns that a workflow asks for.
 pub struct Wanted {
     columns: Vec<Column>,
+    pub(super) caller: Caller,
     pub(super) warn: fn(&str),
 }
 
@@ -51,10 +52,11 @@ fn key(name: &str) -> String {
 
 impl Wanted {
     /// `maps` are the values of `--map`.
-    pub fn new(inputs: &Inputs, maps: &[(String, String)], warn: fn(&str)) -> Result<Wanted, Error> {
+    pub fn new(inputs: &Inputs, maps: &[(String, String)], caller: Caller, warn: fn(&str)) -> Result<Wanted, Error> {
         if let Some((unknown, _)) = maps.iter().find(|(input, _)| inputs.get(input).is_none()) {
             let help = suggest(unknown, "inputs", inputs.names());
-            return Err(Error::Usage(format!("`--map` takes INPUT=COLUMN, and `{unknown}` is no input; {help}")));
+            let rule = caller.either("`--map` takes INPUT=COLUMN", "`map` gives the column of each input");
+            return Err(Error::Usage(format!("{rule}, and `{unknown}` is no input; {help}")));
         }
         if inputs.0.is_empty() {
             return Err(Error::Usage("this workflow has no inputs for a row to fill; declare `inputs`".to_owned()));
@@ -64,7 +66,7 @@ impl Wanted {
             let (is_mapped, name) = (mapped.is_some(), mapped.unwrap_or_else(|| input.name.to_string()));
             Column { input: input.clone(), key: key(&name), name, is_mapped }
         };
-        Ok(Wanted { columns: inputs.0.iter().map(column).collect(), warn })
+        Ok(Wanted { columns: inputs.0.iter().map(column).collect(), caller, warn })
     }
 
     /// How many inputs a row names, and how many of its cells are filled.
@@ -156,7 +158,10 @@ impl Wanted {
         let is_needed = |column: &&Column| column.input.is_required() || column.is_mapped || !found.contains(&true);
         let missing = |Column { name, input, .. }: &Column| {
             let help = suggest(name, if found.contains(&true) { "other columns" } else { "columns" }, &spare);
-            format!("there is no column `{name}`; {help}\nname the column with `--map {}=COLUMN`", input.name)
+            let input = &input.name;
+            let how =
+                self.caller.either(format!("with `--map {input}=COLUMN`"), format!("that fills `{input}` in `map`"));
+            format!("there is no column `{name}`; {help}\nname the column {how}")
         };
         let faults: Vec<String> = absent().filter(is_needed).map(missing).collect();
         if !faults.is_empty() {

@@ -50,7 +50,10 @@ fn extension(path: &Path) -> String {
 fn read(path: &Path, sheet: Option<&str>, wanted: &Wanted, sink: Sink<'_>) -> Result<(), TableError> {
     match extension(path).as_str() {
         "xlsx" | "xlsm" => workbook::read(File::open(path)?, sheet, wanted, sink),
-        _ if sheet.is_some() => Err(TableError::Unfit("only an xlsx file has sheets; leave `--sheet` out".to_owned())),
+        _ if sheet.is_some() => {
+            let option = wanted.caller.either("--sheet", "sheet");
+            Err(TableError::Unfit(format!("only an xlsx file has sheets; leave `{option}` out")))
+        }
         "csv" | "tsv" | "tab" | "txt" => delimited::read(decoded(File::open(path)?), wanted, sink),
         "json" => json::read_list(decoded(File::open(path)?), wanted, sink),
         "jsonl" | "ndjson" => json::read_lines(decoded(File::open(path)?), wanted, sink),

@@ -80,7 +80,8 @@ fn choose(book: &mut Book, asked: Option<&str>, wanted: &Wanted) -> Result<Heade
     headers.retain(|header| Some(header.likeness) == best);
     if headers.len() > 1 && best.is_some_and(|(named, _)| named > 0) {
         let sheets = listed(headers.iter().map(|header| &header.sheet), "and");
-        return Err(TableError::Unfit(format!("the sheets {sheets} have the columns; choose one with `--sheet NAME`")));
+        let option = wanted.caller.either("--sheet NAME", "sheet");
+        return Err(TableError::Unfit(format!("the sheets {sheets} have the columns; choose one with `{option}`")));
     }
     headers.into_iter().next().ok_or_else(|| TableError::Unfit("it is empty; a row must name the columns".to_owned()))
 }

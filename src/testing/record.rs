@@ -14,10 +14,10 @@ use super::key::Key;
 use super::transcript::{self, Delivery, Detail};
 use super::trial::Verdict;
 use super::write::Target;
-use crate::{Engine, Error, stored};
+use crate::{Caller, Engine, Error, stored};
 
 /// Gives the path of the test file, which is `out` or else the one beside the workflow.
-pub fn record(row: &RunRow, records: &[Record], out: Option<PathBuf>) -> Result<PathBuf, Error> {
+pub fn record(row: &RunRow, records: &[Record], out: Option<PathBuf>, caller: Caller) -> Result<PathBuf, Error> {
     let mut emitted = Vec::new();
     let mut observe = |event: Event| {
         if let What::Emitted { text, .. } = event.what {
@@ -33,7 +33,7 @@ pub fn record(row: &RunRow, records: &[Record], out: Option<PathBuf>) -> Result<
 
     let folder = Path::new(&replayed.beginning.folder);
     let workflow = under(folder, replayed.bundle.entry());
-    let target = Target::new(out, &workflow)?;
+    let target = Target::new(out, &workflow, caller)?;
     let secrets = replayed.secrets(Engine::for_file(folder, &workflow)?.settings());
     let deliveries = transcript::deliveries(records);
     transcript::hide_cookies(&deliveries, &secrets);

@@ -9,9 +9,7 @@ use wf_dsl::files::beside;
 use super::case::Reader;
 use super::trial::{self, Verdict};
 use super::{find, indented};
-use crate::Error;
-
-const ELSEWHERE: &str = "choose another file with `--out FILE`";
+use crate::{Caller, Error};
 
 pub(super) struct Target {
     pub(super) path: PathBuf,
@@ -19,12 +17,15 @@ pub(super) struct Target {
     old: Option<String>,
     /// What comes before the new case.
     head: String,
+    /// The mend when this file will not do.
+    elsewhere: &'static str,
 }
 
 impl Target {
-    pub(super) fn new(out: Option<PathBuf>, workflow: &Path) -> Result<Target, Error> {
+    pub(super) fn new(out: Option<PathBuf>, workflow: &Path, caller: Caller) -> Result<Target, Error> {
+        let elsewhere = caller.either("choose another file with `--out FILE`", "choose another file with `path`");
         let path = out.unwrap_or_else(|| workflow.with_extension("test.yaml"));
-        let refusal = |why: String| Error::Usage(format!("`{}` {why}; {ELSEWHERE}", path.display()));
+        let refusal = |why: String| Error::Usage(format!("`{}` {why}; {elsewhere}", path.display()));
         if find::test_name(&path).is_none() {
             return Err(refusal("does not end in `.test.yaml`, so `wf test` would not find it".to_owned()));
         }
@@ -46,7 +47,7 @@ impl Target {
             None if is_it(find::namesake(&path)) => "cases:\n".to_owned(),
             None => format!("workflow: {}\ncases:\n", Value::from(way(&path, workflow)).to_json()),
         };
-        Ok(Target { path, old, head })
+        Ok(Target { path, old, head, elsewhere })
     }
 
     /// The file's text with the case added, and how the case fares as it is read from that.
@@ -73,7 +74,7 @@ impl Target {
         };
         let Some((text, reader)) = texts.find_map(read) else {
             return Err(match self.old {
-                Some(_) => format!("`{file}` does not end in a list of `cases` to add to; {ELSEWHERE}"),
+                Some(_) => format!("`{file}` does not end in a list of `cases` to add to; {}", self.elsewhere),
                 None => "its data nests too deep for a test file".to_owned(),
             });
         };

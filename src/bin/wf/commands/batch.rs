@@ -9,7 +9,7 @@ use wf::engine::batch::{Batch, Facts, Progress, Results, RowResult, Tally, Watch
 use wf::engine::store::RunRow;
 use wf::engine::{Event, Host, Launch, Observer, Overrides, Waiting};
 use wf::tables::{self, CONCURRENCY, Line, Out, Wanted};
-use wf::{Engine, Status, Store};
+use wf::{Caller, Engine, Status, Store};
 
 use super::running::engine_of;
 use crate::args::{BatchArguments, BatchFlags, OutputFlags};
@@ -26,7 +26,7 @@ pub(super) async fn batch(arguments: BatchArguments) -> Result<Exit, Error> {
     let folder = place::current_folder()?;
     let engine = place::engine_for(&folder, &file)?;
     let workflow = place::workflow(&engine, &file)?;
-    let wanted = Wanted::new(&workflow.program.plan.main().inputs, &maps, terminal::warning)?;
+    let wanted = Wanted::new(&workflow.program.plan.main().inputs, &maps, Caller::Command, terminal::warning)?;
     let mut facts = Facts {
         items: folder.join(&items).to_string_lossy().into_owned(),
         concurrency: CONCURRENCY,

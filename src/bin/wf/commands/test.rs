@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use rayon::prelude::*;
+use wf::Caller;
 use wf::dsl::suggest::counted;
 use wf::testing::{self, Case, Coverage, Verdict, indented, run_file};
 
@@ -15,7 +16,7 @@ use crate::terminal::{self, words};
 pub(super) async fn record(run: &str, out: Option<PathBuf>) -> Result<Exit, Error> {
     let store = place::store()?;
     let row = store.find(run).await?;
-    let written = testing::record(&row, &store.records(&row).await?, out)?;
+    let written = testing::record(&row, &store.records(&row).await?, out, Caller::Command)?;
     let shown = written.strip_prefix(testing::real(&place::current_folder()?)).unwrap_or(&written);
     terminal::print(&format!("recorded the run `{}` in {}", row.id, shown.display()))?;
     Ok(Exit::Succeeded)
