@@ -101,6 +101,7 @@ pub mod ticks;
 pub mod timeline;
 pub mod tool;
 pub mod traces;
+mod whole_file;
 pub mod words;
 
 use std::fmt;

@@ -10,7 +10,7 @@ use wf_dsl::files::Unsaved;
 use super::changes::Field;
 use super::roster::input_for;
 use super::{Assignee, AssigneeKind, Error, Goals, Named, briefs};
-use crate::server::{Writing, write_whole};
+use crate::whole_file::{Writing, write_whole};
 use crate::{Value, object};
 
 const FOLDER: &str = "schedules";

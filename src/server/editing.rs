@@ -9,11 +9,12 @@ use serde::Deserialize;
 use wf_dsl::files::{Disk, Files as _, Unsaved};
 use wf_dsl::{Compiled, Format, StandIns};
 
-use super::folder::{Folder, Writing, write_whole};
+use super::folder::Folder;
 use super::refusal::{Code, Refusal};
 use super::requests::Sent;
 use super::{Answer, App};
 use crate::testing::test_name;
+use crate::whole_file::{Writing, write_whole};
 use crate::{Value, object, shelf};
 
 #[derive(Deserialize)]

@@ -7,11 +7,12 @@ use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 use wf_dsl::files::{Disk, Files as _};
 
-use super::folder::{Folder, Writing, write_whole};
+use super::folder::Folder;
 use super::refusal::{Code, Refusal};
 use super::requests::Sent;
 use super::{Answer, App, Shared};
 use crate::goals::Goal;
+use crate::whole_file::{Writing, write_whole};
 use crate::{Value, object};
 
 #[derive(Deserialize)]

@@ -40,7 +40,6 @@ use wf_engine::Run;
 use crate::goals::Goals;
 use crate::{Store, mcp, object};
 use folder::Folder;
-pub(crate) use folder::{Writing, write_whole};
 use refusal::Refusal;
 pub use triggers::listing::{Hooked, LastRun, Scheduled, Schedules};
 

@@ -12,8 +12,8 @@ use wf_nodes::settings::SettingsError;
 use wf_nodes::web;
 
 use super::unfit;
-use crate::server::folder::{Writing, write_whole};
 use crate::server::refusal::{Code, Refusal};
+use crate::whole_file::{Writing, write_whole};
 use crate::{Settings, Value};
 
 const FIELDS: [&str; 6] = ["provider", "model", "base_url", "price", "context_window", "key"];
