@@ -49,7 +49,7 @@ fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     // Only a system too broken to run anything has no randomness. The id would then be refused as taken.
     let _ = getrandom::fill(&mut random);
-    random.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(random)
 }
 
 fn is_zero(count: &u64) -> bool {
