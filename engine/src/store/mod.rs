@@ -32,7 +32,7 @@ pub use mailbox::Mail;
 pub use record::{Beginning, Entry, Record};
 pub(crate) use rows::{Due, PAGE_BYTES, RowFacts, with_documents};
 pub use runs::{RunRow, Selection, Standing};
-pub use schema::FORMAT_VERSION;
+pub use schema::{FORMAT_VERSION, make_private_folder};
 pub use states::Bequest;
 pub(crate) use states::real_path;
 pub use states::{KeptState, digest_of};

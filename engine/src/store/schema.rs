@@ -88,7 +88,8 @@ fn migrate(connection: &Connection) -> rusqlite::Result<()> {
     }
 }
 
-pub(super) fn make_private_folder(folder: &Path) -> std::io::Result<()> {
+/// Makes the folder and those above it that are missing, for their owner alone.
+pub fn make_private_folder(folder: &Path) -> std::io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

@@ -4,12 +4,13 @@
 //! remembered twice is kept once, and one that is forgotten leaves nothing behind.
 
 use std::cmp::Reverse;
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use wf_dsl::{Value, object, shorten};
+use wf_engine::store::make_private_folder;
 
 const ID_LENGTH: usize = 12;
 const MOST_CHARACTERS: usize = 4000;
@@ -85,10 +86,7 @@ impl Memory {
     }
 
     fn write(&self, id: &str, text: &str) -> io::Result<()> {
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.folder)?;
+        make_private_folder(&self.folder)?;
         // A temporary file is its owner's alone.
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
         draft.write_all(text.as_bytes())?;

@@ -1,12 +1,13 @@
 //! The index of one set of folders: a SQLite file in the user's cache, which one caller holds at a time.
 
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, params};
+use wf_engine::store::make_private_folder;
 
 use super::passages::Passage;
 use super::words;
@@ -60,10 +61,7 @@ pub(super) struct Pending {
 impl Turn {
     /// `subject` says all that decides what the index holds.
     pub(super) async fn wait(folder: &Path, subject: &str) -> io::Result<Turn> {
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(folder)?;
+        make_private_folder(folder)?;
         let path = folder.join(format!("{VERSION}-{:.32}.db", blake3::hash(subject.as_bytes()).to_hex().as_str()));
         let lock = File::create(path.with_extension("lock"))?;
         // Waiters that blocked would use up the threads that the holder needs.
