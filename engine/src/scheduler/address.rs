@@ -56,8 +56,8 @@ impl State {
         }
     }
 
-    /// The way from `outer` in to `at`, such as "item 2, `save`: ". Empty if they are the same.
-    pub(super) fn trail(&self, plan: &Plan, at: At, outer: At) -> String {
+    /// The way from `outer` in to `at`, such as "item 2" and "`save`". Empty if they are the same.
+    pub(super) fn trail(&self, plan: &Plan, at: At, outer: At) -> Vec<String> {
         let mut steps: Vec<String> = Vec::new();
         for at in self.outwards(at).take_while(|at| *at != outer) {
             let (scope, label) = (&self.scopes[at.scope], self.node(plan, at).label());
@@ -69,7 +69,7 @@ impl State {
             }
         }
         steps.reverse();
-        if steps.is_empty() { String::new() } else { wf_dsl::shorten(&steps.join(", "), 300) + ": " }
+        steps
     }
 }
 

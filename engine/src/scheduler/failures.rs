@@ -1,7 +1,7 @@
 //! What becomes of a failure: a retry, an error route, a failed item, a caller being told, or the run's halt.
 
 use wf_dsl::plan::Action;
-use wf_dsl::{Value, object};
+use wf_dsl::{Value, object, shorten};
 
 use super::Stepper;
 use super::state::{At, Halt, Job, Purpose, Remedy, Role};
@@ -41,10 +41,15 @@ impl Stepper<'_> {
                 _ => (self.scope(scope).owner, String::new()),
             },
         };
-        let seen_from = |stepper: &Self, outer: At| {
-            let trail = origin.map(|origin| stepper.state.trail(stepper.plan, origin, outer)).unwrap_or_default();
-            Failure { message: format!("{trail}{item}{}", failure.message), ..failure.clone() }
+        let trail_from = |stepper: &Self, outer: At| {
+            origin.map(|origin| stepper.state.trail(stepper.plan, origin, outer)).unwrap_or_default()
         };
+        let placed = |trail: &[String]| match trail {
+            [] => format!("{item}{}", failure.message),
+            _ => format!("{}: {item}{}", shorten(&trail.join(", "), 300), failure.message),
+        };
+        let seen_from =
+            |stepper: &Self, outer: At| Failure { message: placed(&trail_from(stepper, outer)), ..failure.clone() };
         // Nothing inside a child handles the end of its budget.
         let is_over_budget = failure.kind == FailureKind::Budget;
         let is_limit = is_over_budget || failure.kind == FailureKind::Limit;
@@ -75,14 +80,10 @@ impl Stepper<'_> {
                     let is_told = !is_limit || is_over_budget && self.scope(scope).budget.is_some();
                     match self.state.scopes[scope].role {
                         Role::Item { index, .. } if keeps_going && !is_limit => {
-                            let message = seen_from(self, owner).message;
-                            let message = message
-                                .strip_prefix(&format!("item {index}"))
-                                .unwrap_or(&message)
-                                .trim_start_matches([',', ':', ' ']);
-                            return self.settle_item(scope, owner, |batching| {
-                                batching.errors.push((index, message.to_owned()))
-                            });
+                            // The first step is the item, which `errors` gives as `index`.
+                            let message =
+                                trail_from(self, owner).get(1..).map_or_else(|| failure.message.clone(), placed);
+                            return self.settle_item(scope, owner, |batching| batching.errors.push((index, message)));
                         }
                         Role::Called { tag: Some(tag), on_failure: OnFailure::Tell } if is_told => {
                             let failure = seen_from(self, owner);

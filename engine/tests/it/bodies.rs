@@ -116,3 +116,18 @@ fn an_item_that_fails_before_its_siblings_start_takes_them_with_it() {
     assert_eq!(sim.echo(), 2);
     assert_eq!(sim.output().field("results"), &json(r#"[null, "fine", null, "fine"]"#));
 }
+
+#[test]
+fn a_failed_items_message_is_whole_and_names_its_place_inside_the_item() {
+    let batch = |body: &str| format!("batch: {{over: [1], keep_going: true, {body}}}");
+    for (kind, message) in [
+        ("fail: ':( no', each: {over: [1], keep_going: true}".to_owned(), ":( no"),
+        (batch("nodes: {a: {fail: oh, each: [1]}}"), "`a`, item 0: oh"),
+        (batch("nodes: {a: {loop: {while: 'env.A | length > 1', nodes: {b: {}}}}}"), "`a`: item 0: "),
+        (batch("nodes: {a: {}}, collect: '{{ env.A }}'"), "in `collect`, "),
+    ] {
+        let output = Sim::new(&format!("nodes: {{all: {{{kind}}}}}")).output();
+        let told = output.field("errors").items()[0].field("message").to_text();
+        assert!(told.starts_with(message), "{told}");
+    }
+}
