@@ -163,7 +163,7 @@ pub(crate) fn may_be_one(path: &Path) -> bool {
 pub(crate) fn is_meant(path: &Path, compiled: &Compiled) -> bool {
     match compiled.bundle.documents.first() {
         Some((_, document)) => document.get("nodes").is_some(),
-        None if compiled.diagnostics.iter().any(|fault| fault.message.ends_with("is not a workflow")) => false,
+        None if compiled.diagnostics.iter().any(|fault| fault.is_foreign) => false,
         None => {
             path.parent().is_some_and(|folder| WORKFLOW_FOLDERS.iter().any(|kept| folder.ends_with(kept)))
                 || Disk.read(path).is_ok_and(|text| MARKS.iter().any(|mark| text.contains(mark)))

@@ -32,6 +32,8 @@ pub struct Diagnostic {
     pub check: Option<&'static str>,
     /// Whether the workflow is whole in spite of it, and can be shown.
     pub only_stops_runs: bool,
+    /// Whether it says that the file is well formed, but of some other kind than a workflow.
+    pub is_foreign: bool,
 }
 
 /// A diagnostic as `wf validate --json` prints it.
@@ -56,11 +58,16 @@ impl Diagnostic {
             related: Vec::new(),
             check: None,
             only_stops_runs: false,
+            is_foreign: false,
         }
     }
 
     pub fn warning(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic { severity: Severity::Warning, ..Diagnostic::error(span, message, help) }
+    }
+
+    pub(crate) fn foreign(span: Span, file: &str, help: &str) -> Diagnostic {
+        Diagnostic { is_foreign: true, ..Diagnostic::error(span, format!("{file} is not a workflow"), help) }
     }
 
     #[must_use]

@@ -13,6 +13,7 @@ mod sweep;
 use std::path::{Path, PathBuf};
 
 use crate::catalogue::Catalogue;
+use crate::diagnostic::Diagnostic;
 use crate::document::Tree;
 use crate::files::Files;
 use crate::reader::Reader;
@@ -77,7 +78,7 @@ pub(crate) fn document(reader: &mut Reader<'_>, path: &Path, named_at: Span) -> 
     if !native::is_meant(&tree) {
         let help = "a workflow has its steps under `nodes:`, a state graph has states with `agent_config:`, \
                     and an agent file has `llm:` or `prompt:`";
-        reader.error(tree.span, format!("`{}` is not a workflow", path.display()), help);
+        reader.diagnostics.push(Diagnostic::foreign(tree.span, &format!("`{}`", path.display()), help));
         return None;
     }
     reader.format.get_or_insert(Format::Workflow);

@@ -99,6 +99,6 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Element, Box<Diagnostic>> 
     }
     match <[Element; 1]>::try_from(current.children) {
         Ok([root]) if root.name == "workflow" => Ok(root),
-        _ => Err(Diagnostic::error(file, "this XML is not a workflow", "it must be one `<workflow>` element").into()),
+        _ => Err(Diagnostic::foreign(file, "this XML", "it must be one `<workflow>` element").into()),
     }
 }
