@@ -42,10 +42,8 @@ pub struct State {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) alarm: Option<Box<Alarm>>,
     /// How often `on_failure` has started.
-    #[serde(default)]
     pub(super) alarms: u64,
     /// The serial when a result last came. The requests up to it may be under way, and later ones are hardly.
-    #[serde(default)]
     pub(super) heard_at: u64,
     #[serde(with = "present")]
     pub(super) output: Option<Value>,

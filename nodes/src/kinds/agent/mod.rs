@@ -57,15 +57,12 @@ pub(super) struct Talk {
     /// How many replies count against `max_steps`.
     replies: usize,
     /// Beyond `max_steps`, so that it can answer what came after its last one.
-    #[serde(default)]
     spare_steps: usize,
     misfits: usize,
     calls_made: usize,
     tasks: background::Tasks,
-    #[serde(default)]
     notes_asked: usize,
     /// `before_answer` comes once, so that a note cannot make a loop.
-    #[serde(default)]
     has_offered_answer: bool,
     awaits: Awaits,
 }

@@ -26,7 +26,6 @@ pub(super) struct Round {
     /// What members that share the agent's history have added to it.
     shared: Vec<Value>,
     /// Each follows the result of the call at its position.
-    #[serde(default)]
     notes: Vec<(usize, Text)>,
 }
 
