@@ -3,15 +3,13 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::event::visit_of;
+
 type Things = Vec<(String, Arc<dyn Any + Send + Sync>)>;
 
 /// Each thing is under the address of its visit.
 #[derive(Clone, Default)]
 pub(crate) struct Kept(Arc<Mutex<Things>>);
-
-fn visit_of(request: &str) -> &str {
-    request.rsplitn(3, ':').last().unwrap_or_default()
-}
 
 impl Kept {
     fn things(&self) -> MutexGuard<'_, Things> {

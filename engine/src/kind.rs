@@ -43,6 +43,16 @@ pub enum Start<State> {
     Waiting(State),
 }
 
+impl<State> Start<State> {
+    /// For a kind that wraps another, and so that one's state.
+    pub fn map<Outer>(self, wrap: impl FnOnce(State) -> Outer) -> Start<Outer> {
+        match self {
+            Start::Finished(output) => Start::Finished(output),
+            Start::Waiting(state) => Start::Waiting(wrap(state)),
+        }
+    }
+}
+
 impl<State> From<Value> for Start<State> {
     fn from(value: Value) -> Start<State> {
         Start::Finished(value.into())
@@ -205,10 +215,7 @@ pub(crate) trait AnyKind: Send + Sync {
 
 impl<K: Kind> AnyKind for K {
     fn start(&self, arguments: Value, context: &mut Context<'_>) -> Result<Start<Memory>, Failure> {
-        Ok(match Kind::start(self, arguments, context)? {
-            Start::Finished(output) => Start::Finished(output),
-            Start::Waiting(state) => Start::Waiting(Memory::Live(Box::new(state))),
-        })
+        Ok(Kind::start(self, arguments, context)?.map(|state| Memory::Live(Box::new(state))))
     }
 
     fn step(

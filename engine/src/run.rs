@@ -390,16 +390,7 @@ impl Life {
             life.beginning.given.first_started_ms = given.first_started_ms.or(Some(given.started_ms));
         }
         life.beginning.given.state = life.inherited_after(earlier);
-        let env = &mut life.beginning.given.surroundings.env;
-        env.extend(
-            given
-                .surroundings
-                .env
-                .iter()
-                .filter(|(name, _)| env.iter().all(|(set, _)| set != name))
-                .cloned()
-                .collect::<Vec<_>>(),
-        );
+        life.beginning.given.surroundings.add_env(&given.surroundings);
         Ok(life)
     }
 

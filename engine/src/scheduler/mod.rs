@@ -71,10 +71,15 @@ pub struct Surroundings {
 }
 
 impl Surroundings {
-    /// Takes the variables and secrets of `more` that are not set here.
-    pub(crate) fn add(&mut self, more: &Surroundings) {
+    /// Takes the variables of `more` that are not set here.
+    pub(crate) fn add_env(&mut self, more: &Surroundings) {
         let is_new = |(name, _): &&(Text, Text)| self.env.iter().all(|(known, _)| known != name);
         self.env.extend(more.env.iter().filter(is_new).cloned().collect::<Vec<_>>());
+    }
+
+    /// The same, and its secrets.
+    pub(crate) fn add(&mut self, more: &Surroundings) {
+        self.add_env(more);
         self.secrets
             .extend(more.secrets.iter().filter(|name| !self.secrets.contains(name)).cloned().collect::<Vec<_>>());
     }

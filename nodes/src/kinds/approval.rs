@@ -41,10 +41,7 @@ impl<K: Kind> Asking<K> {
     }
 
     fn call(&self, arguments: Value, context: &mut Context<'_>) -> Begun<K> {
-        Ok(match self.0.start(arguments, context)? {
-            Start::Finished(output) => Start::Finished(output),
-            Start::Waiting(state) => Start::Waiting(Stage::Calling(state)),
-        })
+        Ok(self.0.start(arguments, context)?.map(Stage::Calling))
     }
 }
 

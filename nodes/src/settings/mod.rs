@@ -107,17 +107,16 @@ impl Settings {
 
     /// The values to mask from the start of a run, those that another setting overrides included.
     pub fn keys(&self) -> Vec<String> {
-        let models = || self.files.iter().flat_map(|file| file.models.values());
         let holds_a_key = |(name, value): &(&String, &String)| {
             let upper = name.to_ascii_uppercase();
             // `SORT_KEY=created_at` is no key, and masking it would change data.
             let may_be_a_word = value.trim().len() < 15 && !value.contains(|letter: char| letter.is_ascii_digit());
             ["API_KEY", "API_KEYS", "SERPER_KEY_ID"].iter().any(|end| upper.ends_with(end))
                 || wf_dsl::keys::names_a_secret_variable(name) && !may_be_a_word
-                || models().any(|model| model.api_key_env.contains(name))
+                || self.models().any(|model| model.api_key_env.contains(name))
         };
         let in_variables = self.variables.iter().flatten().filter(holds_a_key).map(|(_, key)| key);
-        let in_files = models().filter_map(|model| match &model.api_key {
+        let in_files = self.models().filter_map(|model| match &model.api_key {
             Some(Key::Written(key)) => Some(key),
             Some(Key::InFile { .. }) | None => None,
         });
@@ -136,13 +135,21 @@ impl Settings {
 
     /// The tokens that the model with this name, or else one with this id, takes at most.
     pub fn context_window(&self, name: &str) -> Option<u64> {
-        let all = self.files.iter().flat_map(|file| file.models.values());
-        let same_id = all.filter(|model| model.model.as_deref() == Some(name));
-        self.model(name).into_iter().chain(same_id).find_map(|model| model.context_window)
+        self.models_like(name, name).find_map(|model| model.context_window)
     }
 
     pub(crate) fn model(&self, name: &str) -> Option<&ModelSettings> {
         self.files.iter().find_map(|file| file.models.get(name))
+    }
+
+    /// Those of every file, the overridden ones included.
+    fn models(&self) -> impl Iterator<Item = &ModelSettings> {
+        self.files.iter().flat_map(|file| file.models.values())
+    }
+
+    /// The model with this name, and then those with this id.
+    fn models_like<'a>(&'a self, name: &str, id: &'a str) -> impl Iterator<Item = &'a ModelSettings> {
+        self.model(name).into_iter().chain(self.models().filter(move |model| model.model.as_deref() == Some(id)))
     }
 
     pub(crate) fn plugins(&self) -> PluginSettings {
@@ -180,9 +187,7 @@ impl Settings {
 
     /// The rate limits of the model with this name, or else of one with this id.
     pub(crate) fn rate_of(&self, name: &str, id: &str) -> Option<Rate> {
-        let all = self.files.iter().flat_map(|file| file.models.values());
-        let same_id = all.filter(|model| model.model.as_deref() == Some(id));
-        self.model(name).into_iter().chain(same_id).map(|model| model.rate).find(|rate| *rate != Rate::default())
+        self.models_like(name, id).map(|model| model.rate).find(|rate| *rate != Rate::default())
     }
 
     pub fn model_names(&self) -> impl Iterator<Item = &str> {

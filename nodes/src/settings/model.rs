@@ -181,7 +181,12 @@ fn one_or_many<'a>(tree: &'a Tree, key: &str) -> &'a [Tree] {
     tree.get(key).map(Tree::one_or_many).unwrap_or_default()
 }
 
-fn scalar<T>(tree: &Tree, key: &str, wanted: &str, read: impl Fn(&Value) -> Option<T>) -> Result<Option<T>, Flaw> {
+pub(super) fn scalar<T>(
+    tree: &Tree,
+    key: &str,
+    wanted: &str,
+    read: impl Fn(&Value) -> Option<T>,
+) -> Result<Option<T>, Flaw> {
     let read = |written: &Tree| {
         written.as_scalar().and_then(read).ok_or_else(|| Flaw::at(written.span, format!("`{key}` must be {wanted}")))
     };

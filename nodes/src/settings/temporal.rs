@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use wf_dsl::{Tree, Value, duration};
 
+use super::model::scalar;
 use super::{Flaw, Settings, only_keys, text};
 
 /// A worker beats once a second.
@@ -31,14 +32,7 @@ pub struct TemporalSettings {
 pub(super) fn read(table: &Tree) -> Result<TemporalSettings, Flaw> {
     let keys = ["address", "namespace", "queue", "tls", "ca", "cert", "key", "server_name", "api_key_env", "values"];
     only_keys(table, &[&keys[..], &["heartbeat"]].concat())?;
-    let tls = |written: &Tree| match written.as_scalar() {
-        Some(Value::Bool(tls)) => Ok(*tls),
-        _ => Err(Flaw::at(written.span, "`tls` must be `true` or `false`")),
-    };
-    let heartbeat = |written: &Tree| {
-        let length = written.as_scalar().and_then(duration::parse).filter(|length| *length >= SHORTEST_HEARTBEAT);
-        length.ok_or_else(|| Flaw::at(written.span, "`heartbeat` must be a duration of 3s or more, such as \"20s\""))
-    };
+    let heartbeat = |written: &Value| duration::parse(written).filter(|length| *length >= SHORTEST_HEARTBEAT);
     let identity = match (text(table, "cert")?, text(table, "key")?, table.get("cert").or(table.get("key"))) {
         (Some(cert), Some(key), _) => Some((cert.into(), key.into())),
         (_, _, Some(one)) => return Err(Flaw::at(one.span, "`cert` and `key` go together; give the paths of both")),
@@ -48,13 +42,13 @@ pub(super) fn read(table: &Tree) -> Result<TemporalSettings, Flaw> {
         address: text(table, "address")?,
         namespace: text(table, "namespace")?,
         queue: text(table, "queue")?,
-        tls: table.get("tls").map(tls).transpose()?,
+        tls: scalar(table, "tls", "`true` or `false`", Value::as_bool)?,
         ca: text(table, "ca")?.map(PathBuf::from),
         identity,
         server_name: text(table, "server_name")?,
         api_key_env: text(table, "api_key_env")?,
         values: text(table, "values")?,
-        heartbeat: table.get("heartbeat").map(heartbeat).transpose()?,
+        heartbeat: scalar(table, "heartbeat", "a duration of 3s or more, such as \"20s\"", heartbeat)?,
         ..TemporalSettings::default()
     })
 }

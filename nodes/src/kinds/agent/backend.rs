@@ -31,10 +31,7 @@ impl Kind for AnyAgent {
         if arguments.get("backend").is_some() {
             return Ok(Start::Waiting(State::Outside(Exchange::start(arguments, context)?.into())));
         }
-        Ok(match self.own.start(arguments, context)? {
-            Start::Finished(output) => Start::Finished(output),
-            Start::Waiting(talk) => Start::Waiting(State::Own(talk.into())),
-        })
+        Ok(self.own.start(arguments, context)?.map(|talk| State::Own(talk.into())))
     }
 
     fn step(&self, state: &mut State, tag: Tag, result: Result<Value, Failure>, context: &mut Context<'_>) -> Stepped {

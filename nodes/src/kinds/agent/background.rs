@@ -73,14 +73,8 @@ impl Tasks {
 
     /// Answers `check_tasks`, unless that has yet to wait.
     pub(super) fn check(&mut self, arguments: &Value) -> Option<Outcome> {
-        let ids = arguments.field("task_ids");
-        let ids: Vec<Text> = ids
-            .as_list()
-            .unwrap_or(std::slice::from_ref(ids))
-            .iter()
-            .filter(|id| !id.is_null())
-            .map(Value::to_text)
-            .collect();
+        let ids = arguments.field("task_ids").items_or_itself().iter();
+        let ids: Vec<Text> = ids.filter(|id| !id.is_null()).map(Value::to_text).collect();
         if let Some(unknown) = ids.iter().find(|id| self.0.iter().all(|task| *task.id != ***id)) {
             return Some(Outcome::error(format!("there is no task `{unknown}`")));
         }

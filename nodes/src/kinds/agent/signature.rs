@@ -10,6 +10,8 @@ use super::{notes, prompting, team};
 
 /// All that an agent with a `backend` takes. The program has a model, tools and a loop of its own.
 const OF_BACKEND: [&str; 8] = ["backend", "writes", "prompt", "system", "schema", "history", "memory", "workspace"];
+/// The keys of `out_of_steps`.
+const WAYS_OUT: [&str; 3] = ["fail", "text", "ask"];
 
 pub(super) fn signature(backends: &[String]) -> Signature {
     let gives = |given: &Type| {
@@ -20,9 +22,8 @@ pub(super) fn signature(backends: &[String]) -> Signature {
 }
 
 fn keys(backends: &[String]) -> Keys {
-    let ways = ["fail", "text", "ask"];
-    let out_of_steps = ways.into_iter().fold(Keys::default(), |keys, name| keys.optional(name, Form::Text));
-    let out_of_steps = out_of_steps.exactly_one(&["fail", "text", "ask"]);
+    let out_of_steps = WAYS_OUT.into_iter().fold(Keys::default(), |keys, name| keys.optional(name, Form::Text));
+    let out_of_steps = out_of_steps.exactly_one(&WAYS_OUT);
     let moments = notes::MOMENTS.into_iter().fold(Keys::default(), |keys, name| keys.optional(name, Form::Tools));
     let condense = ["at", "keep", "message_at"]
         .into_iter()
