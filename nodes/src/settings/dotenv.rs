@@ -41,7 +41,11 @@ fn first_line(text: &str) -> (&str, &str) {
 /// The name, and all that follows its `=`.
 fn assignment(text: &str) -> Option<(&str, &str)> {
     let (name, rest) = text.split_once('=')?;
-    let name = name.strip_prefix("export ").unwrap_or(name).trim_matches([' ', '\t']);
+    let name = name
+        .strip_prefix("export")
+        .filter(|name| name.starts_with([' ', '\t']))
+        .unwrap_or(name)
+        .trim_matches([' ', '\t']);
     let is_name = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_.-".contains(letter));
     is_name.then_some((name, rest))
 }

@@ -78,6 +78,7 @@ fn a_folder_named_dot_env_is_no_settings_file() {
 fn dot_env_values_arrive_as_written() {
     for (text, value) in [
         ("export A = b ", "b"),
+        ("export\tA=b\nexportA=c", "b"),
         ("# it's a note\n\nA=My App # why", "My App"),
         ("A=pa$$word#1", "pa$$word#1"),
         ("A=it's", "it's"),
