@@ -104,6 +104,8 @@ pub enum StartError {
         "the batch `{0}` was stopped while its table was read, and no row ran; remove it with `wf clean {0}`, and start it again"
     )]
     Unread(String),
+    #[error("a run cannot record the folder `{}`, as that path is not UTF-8; rename it, or start elsewhere", .0.display())]
+    BadFolder(PathBuf),
     #[error("a batch can have {} rows; split the table", u32::MAX)]
     TooManyRows,
     #[error("the run `{run}` never started a node `{node}`; {help}")]
@@ -298,6 +300,11 @@ pub(crate) fn checked_id(run: String) -> Result<String, StartError> {
     Ok(run)
 }
 
+/// A journal holds it as text, and a path with its odd bytes replaced would name another folder.
+pub(crate) fn checked_folder(folder: PathBuf) -> Result<String, StartError> {
+    folder.into_os_string().into_string().map_err(|folder| StartError::BadFolder(folder.into()))
+}
+
 pub(crate) fn new_row(workflow: &Workflow, beginning: &Beginning) -> RunRow {
     RunRow {
         number: 0,
@@ -337,7 +344,7 @@ impl Life {
         let at = now_ms();
         let always_asks = launch.always_asks;
         let given = Given { run, started_ms: at, secret_tag, always_asks, surroundings, ..Given::default() };
-        let folder = launch.folder.to_string_lossy().into_owned();
+        let folder = checked_folder(launch.folder)?;
         let beginning =
             Beginning { version: VERSION.into(), given, folder, model: launch.overrides.model, forked_from: None };
         Ok(Life { workflow, beginning, input, secrets, at })

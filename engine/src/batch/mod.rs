@@ -19,7 +19,9 @@ use crate::failure::{Failure, FailureKind};
 use crate::registry::{Program, Registry};
 use crate::replay::compile_stored;
 use crate::report::{RunError, Status, Waiting};
-use crate::run::{Environment, Launch, Overrides, StartError, Workflow, checked_id, new_row, survey_files};
+use crate::run::{
+    Environment, Launch, Overrides, StartError, Workflow, checked_folder, checked_id, new_row, survey_files,
+};
 use crate::scheduler::{Given, Surroundings};
 use crate::secrets::{Handles, Secrets};
 use crate::store::{Beginning, Entry, Journal, PAGE_BYTES, Record, RunRow, Standing, Store, StoreError};
@@ -222,7 +224,7 @@ impl Batch {
             survey_files(&workflow.program.plan, Handles::new(&secret_tag), limits, environment);
         let state = store.inherited(&workflow, &launch.folder).await.map_err(stored)?;
         let given = Given { run, started_ms: now_ms(), secret_tag, surroundings, state, ..Given::default() };
-        let folder = launch.folder.to_string_lossy().into_owned();
+        let folder = checked_folder(launch.folder)?;
         let beginning = Beginning { version: VERSION.into(), given, folder, model, forked_from: None };
         let mut row = RunRow { batch: Some(facts.clone()), ..new_row(&workflow, &beginning) };
         // Its journal stays empty until the last row is stored, so a part of a table never passes for the whole.

@@ -4,6 +4,7 @@
 
 mod bodies;
 mod crashes;
+mod driving;
 mod failures;
 mod forks;
 mod graphs;

@@ -50,7 +50,7 @@ impl Effect for Logged {
     }
 }
 
-struct Bare;
+pub(crate) struct Bare;
 
 impl Environment for Bare {
     fn variable(&self, _: &str) -> Option<String> {
