@@ -12,6 +12,8 @@ use super::error::{StoreError, Trouble};
 /// Rises whenever a store of this version could not be read by the release before. Each has a fixture that a test resumes.
 pub const FORMAT_VERSION: i64 = MIGRATIONS.len() as i64;
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// By default the log keeps its largest size for as long as any process, such as a server, has the store open.
+const MOST_KEPT_OF_LOG: i64 = 16 << 20;
 
 /// What turns a store of each format into one of the next. A released step never changes.
 const MIGRATIONS: [&str; 2] = [
@@ -40,7 +42,10 @@ pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
     }
     connection.set_prepared_statement_cache_capacity(64);
     match version(&connection)? {
-        FORMAT_VERSION => connection.pragma_update(None, "synchronous", "FULL")?,
+        FORMAT_VERSION => {
+            connection.pragma_update(None, "synchronous", "FULL")?;
+            connection.pragma_update(None, "journal_size_limit", MOST_KEPT_OF_LOG)?;
+        }
         found => {
             // Closing would move what the newer wf has left in the log into the file.
             let has_log = path.with_extension("db-wal").metadata().is_ok_and(|log| log.len() > 0);
@@ -118,6 +123,17 @@ mod tests {
     #[test]
     fn a_new_store_syncs_each_commit_to_its_log() {
         assert_durable(&tempfile::tempdir().unwrap().path().join("runs.db"));
+    }
+
+    #[test]
+    fn the_log_shrinks_after_a_large_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let connection = open(&folder.path().join("runs.db")).unwrap();
+        let log = || folder.path().join("runs.db-wal").metadata().unwrap().len().cast_signed();
+        connection.execute("INSERT INTO blobs VALUES (1, 1, zeroblob(?1))", [MOST_KEPT_OF_LOG]).unwrap();
+        assert!(log() > MOST_KEPT_OF_LOG);
+        connection.execute("INSERT INTO blobs VALUES (2, 2, '')", []).unwrap();
+        assert!(log() <= MOST_KEPT_OF_LOG);
     }
 
     #[test]
