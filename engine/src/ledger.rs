@@ -87,6 +87,15 @@ impl Ledger {
         self.accounts.get(&Spender::Run).map(|account| account.spent).unwrap_or_default()
     }
 
+    /// The total, or else the `stored` one of the run's standing. Only that has what calls with no result have used.
+    pub(crate) fn total_with(&self, stored: Usage) -> Usage {
+        if stored.tokens() > self.total().tokens() { stored } else { self.total() }
+    }
+
+    pub(crate) fn catch_up(&mut self, stored: Usage) {
+        self.accounts.entry(Spender::Run).or_default().spent = self.total_with(stored);
+    }
+
     pub(crate) fn spend(&mut self, accounts: impl IntoIterator<Item = Spender>, usage: Usage, estimate: Option<u64>) {
         accounts.into_iter().for_each(|key| self.accounts.entry(key).or_default().spent += usage);
         self.lessons.longest_reply = self.lessons.longest_reply.max(usage.output_tokens);

@@ -16,7 +16,7 @@ use crate::request::Request;
 use crate::run::{Environment, Workflow, survey_files};
 use crate::scheduler::{Command, Given, Pending, Purpose, RequestId, Scheduler};
 use crate::secrets::{Handles, Secrets};
-use crate::store::{Beginning, Entry, Record, RunRow};
+use crate::store::{Beginning, Entry, Record, RunRow, Standing};
 use crate::usage::Usage;
 
 /// How far a replay goes past a record into pure nodes, which may never end, unless a later record shows that they did.
@@ -154,7 +154,8 @@ impl Replayed {
 
     /// What `--json` printed when the run last stopped; or how it stands, if it has not.
     pub fn report_of(&self, row: &RunRow) -> Report {
-        self.report(row.standing.status, row.standing.error.clone(), row.standing.waiting.clone())
+        let Standing { status, usage, error, waiting, .. } = row.standing.clone();
+        Report { usage: self.ledger.total_with(usage), ..self.report(status, error, waiting) }
     }
 
     pub(crate) fn report(&self, status: Status, error: Option<RunError>, waiting: Vec<Waiting>) -> Report {

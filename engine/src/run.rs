@@ -170,7 +170,8 @@ impl Run {
             }
         };
         match taken_up.await {
-            Ok((run, records)) => {
+            Ok((mut run, records)) => {
+                run.replayed.ledger.catch_up(row.standing.usage);
                 records.into_iter().for_each(|record| journal.append(record));
                 let standing = Standing { status: Status::Running, error: None, waiting: Vec::new(), ..row.standing };
                 journal.set_standing(standing, now_ms());

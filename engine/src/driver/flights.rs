@@ -149,14 +149,9 @@ impl Driver {
         self.host.pool.iter().for_each(|pool| pool.spend(usage, estimate));
         reservation.into_iter().for_each(|reservation| self.run.ledger.release(reservation));
         let digest = digest.filter(|_| verdict.is_none());
-        if let Some(result) = verdict.map(Err).or(result) {
-            self.arrived.push_back(Arrival {
-                usage,
-                estimate,
-                took_ms: duration::millis(self.clock.instant() - began),
-                ..Arrival::of(id, digest, result)
-            });
-        }
+        let Some(result) = verdict.map(Err).or(result) else { return self.spend(id, usage, estimate) };
+        let took_ms = duration::millis(self.clock.instant() - began);
+        self.arrived.push_back(Arrival { usage, estimate, took_ms, ..Arrival::of(id, digest, result) });
     }
 }
 

@@ -244,9 +244,13 @@ impl Driver {
         is_idle
     }
 
-    fn deliver(&mut self, Arrival { id, result, digest, usage, estimate, took_ms, reused }: Arrival) {
+    fn spend(&mut self, id: RequestId, usage: Usage, estimate: Option<u64>) {
         self.run.spend(id, usage, estimate);
         self.has_spent |= !usage.is_nothing();
+    }
+
+    fn deliver(&mut self, Arrival { id, result, digest, usage, estimate, took_ms, reused }: Arrival) {
+        self.spend(id, usage, estimate);
         let Some(pending) = self.run.scheduler.pending(id) else { return };
         let at = self.clock.now_ms();
         self.run.past.ended(&pending.address, result.as_ref().err());

@@ -57,7 +57,8 @@ pub struct RunRow {
     pub batch: Option<Facts>,
 }
 
-/// What listings need of a run. It follows from the journal, and is kept beside it so that they need not replay that.
+/// What listings need of a run. It is kept beside the journal so that they need not replay that, and follows from it
+/// but for the `usage` of calls that were cut off.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Standing {
     pub status: Status,

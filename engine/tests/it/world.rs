@@ -8,13 +8,14 @@ use wf_dsl::{Value, object};
 use wf_engine::store::{Record, Store};
 use wf_engine::{
     BoxFuture, Call, Control, Effect, Environment, Failure, FailureKind, Fork, Host, Launch, Observer, Overrides,
-    Registry, Report, Run, Workflow,
+    Registry, Report, Run, Usage, Workflow,
 };
 
 use crate::kit;
 
 /// A request is a text, and so is its result. One that starts with `broken` fails, with `flaky` fails once,
 /// with `lost` ends in doubt, and with `hang` never ends. `count` gives how many came before it.
+/// One that ends with `paid` uses ten tokens at once.
 #[derive(Default)]
 pub(crate) struct Log {
     /// Each request, with its idempotency key.
@@ -39,6 +40,9 @@ impl Effect for Logged {
             (_, "count") => Ok(log.performed.len().into()),
             _ => Ok(request.clone()),
         };
+        if text.ends_with("paid") {
+            call.spend(Usage::new(10, 0, None));
+        }
         log.performed.push((text.clone(), call.idempotency_key.clone()));
         Box::pin(async move {
             // So that effects end in another order than they began.
@@ -63,7 +67,7 @@ impl Environment for Bare {
 }
 
 pub(crate) struct World {
-    store: Store,
+    pub(crate) store: Store,
     pub(crate) log: Arc<Mutex<Log>>,
     pub(crate) observer: Option<Observer>,
 }
@@ -73,7 +77,7 @@ impl World {
         World { store: Store::open(home).unwrap(), log: Arc::default(), observer: None }
     }
 
-    fn registry(&self) -> Registry {
+    pub(crate) fn registry(&self) -> Registry {
         let mut registry = kit::registry();
         registry.add_effect("world", Logged(self.log.clone()));
         registry
