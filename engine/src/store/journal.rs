@@ -64,7 +64,7 @@ pub(super) fn keys_of(run: i64) -> RangeInclusive<i64> {
 
 impl Journal {
     pub(super) fn new(store: &Store, run: i64, length: i64) -> Journal {
-        store.0.driving.insert(run);
+        *store.0.driving.entry(run).or_default() += 1;
         Journal { store: store.clone(), run, taken: Instant::now(), length, batch: Batch::default(), row: None }
     }
 
@@ -193,7 +193,10 @@ impl Journal {
 
 impl Drop for Journal {
     fn drop(&mut self) {
-        self.store.0.driving.remove(&self.run);
+        self.store.0.driving.remove_if_mut(&self.run, |_, journals| {
+            *journals -= 1;
+            *journals == 0
+        });
     }
 }
 

@@ -17,7 +17,7 @@ mod triggers;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dashmap::DashSet;
+use dashmap::DashMap;
 use rusqlite::Connection;
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Mutex;
@@ -50,8 +50,9 @@ struct Shared {
     queue: std::sync::Mutex<Vec<journal::Queued>>,
     glance: Mutex<mailbox::Glance>,
     owners: owner::Owners,
-    /// The runs that this process drives.
-    driving: DashSet<i64>,
+    /// The runs that this process drives, each with how many journals it has. One that has given its run up may not be
+    /// dropped before the next has taken it.
+    driving: DashMap<i64, usize>,
     cluster: Option<Arc<dyn Cluster>>,
 }
 
@@ -72,7 +73,7 @@ impl Store {
             queue: Default::default(),
             glance: Mutex::default(),
             owners,
-            driving: DashSet::new(),
+            driving: DashMap::new(),
             cluster,
         })))
     }

@@ -233,7 +233,7 @@ impl Store {
     }
 
     pub(super) fn is_driven(&self, owner: &str, run: i64) -> bool {
-        if self.0.owners.is_own(owner) { self.0.driving.contains(&run) } else { self.0.owners.is_alive(owner) }
+        if self.0.owners.is_own(owner) { self.0.driving.contains_key(&run) } else { self.0.owners.is_alive(owner) }
     }
 
     fn row(&self, row: &Row<'_>) -> rusqlite::Result<RunRow> {

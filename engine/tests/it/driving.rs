@@ -1,7 +1,10 @@
 //! The driver, and the store as it shares that with others.
 
+use std::sync::{Arc, Mutex};
+
+use futures_util::FutureExt as _;
 use wf_dsl::object;
-use wf_engine::{Launch, Replayed, Run, StartError};
+use wf_engine::{Launch, Replayed, Run, StartError, What};
 
 use crate::kit;
 use crate::world::{Bare, World};
@@ -27,4 +30,25 @@ async fn what_a_call_used_before_it_was_cut_off_stays_counted() {
         report.usage
     );
     assert_eq!(world.resume("run", false, vec![]).await.usage.tokens(), 20);
+}
+
+#[tokio::test]
+async fn a_run_that_is_taken_up_as_its_last_driver_leaves_is_still_driven() {
+    let home = tempfile::tempdir().unwrap();
+    let mut world = World::at(home.path());
+    let (store, registry, taken) = (world.store.clone(), Arc::new(world.registry()), Arc::new(Mutex::new(None)));
+    let kept = taken.clone();
+    world.observer = Some(Arc::new(move |event| {
+        if let What::RunStopped { .. } = event.what {
+            let resume = async {
+                let row = store.find("run").await.unwrap();
+                Run::resume(&store, &row, registry.clone(), None, Default::default(), &Bare).await.unwrap()
+            };
+            *kept.lock().unwrap() = tokio::task::unconstrained(resume).now_or_never();
+        }
+    }));
+    world.start("nodes: {a: {ask: ok?}}").await;
+    assert!(world.store.find("run").await.unwrap().is_driven);
+    drop(taken.lock().unwrap().take().unwrap());
+    assert!(!world.store.find("run").await.unwrap().is_driven);
 }
