@@ -1,5 +1,6 @@
 //! Stops a run: lets its writes end, records what has arrived, and gives the run up.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::StreamExt as _;
@@ -57,7 +58,7 @@ impl Driver {
                 journal.bequeath(Bequest::all_of(&self.run));
             }
             journal.release();
-            journal.commit().await?;
+            self.flights.beside(pin!(journal.commit())).await?;
         }
         if self.host.observer.is_some() {
             self.tell(What::RunStopped { report: report.clone().into() });

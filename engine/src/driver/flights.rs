@@ -1,10 +1,12 @@
 //! The effects that are under way.
 
 use std::collections::HashMap;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use futures_util::StreamExt as _;
 use futures_util::future::{AbortHandle, AbortRegistration, Abortable, BoxFuture};
 use futures_util::stream::FuturesUnordered;
 use tokio::time::Instant;
@@ -61,6 +63,21 @@ pub(super) struct Landed {
 }
 
 impl Flights {
+    /// Awaits the store while the effects go on. One of them may be in line for it too, and tokio keeps a lock for the
+    /// first in line even if nothing polls that.
+    pub(super) async fn beside<T>(&mut self, mut work: Pin<&mut impl Future<Output = T>>) -> T {
+        let mut landed: Vec<BoxFuture<'static, Landed>> = Vec::new();
+        let done = loop {
+            tokio::select! {
+                biased;
+                done = &mut work => break done,
+                Some(one) = self.futures.next() => landed.push(Box::pin(std::future::ready(one))),
+            }
+        };
+        self.futures.extend(landed);
+        done
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }

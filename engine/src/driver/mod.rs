@@ -17,6 +17,7 @@ pub(crate) mod tracer;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::ops::ControlFlow;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -286,7 +287,7 @@ impl Driver {
         let mut mail = Vec::new();
         if let Some(journal) = self.journal.as_mut().filter(|_| self.next_mail <= Instant::now()) {
             self.next_mail = Instant::now() + MAIL_EVERY;
-            mail = journal.take_mail(|mail| is_wanted(mail, is_idle)).await?;
+            mail = self.flights.beside(pin!(journal.take_mail(|mail| is_wanted(mail, is_idle)))).await?;
         }
         self.hear(mail, is_idle);
         Ok(())
@@ -358,7 +359,7 @@ impl Driver {
             }
         }
         match &mut self.journal {
-            Some(journal) => journal.commit().await,
+            Some(journal) => self.flights.beside(pin!(journal.commit())).await,
             None => Ok(()),
         }
     }

@@ -1,10 +1,12 @@
 //! The driver, and the store as it shares that with others.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use futures_util::FutureExt as _;
-use wf_dsl::object;
-use wf_engine::{Launch, Replayed, Run, StartError, What};
+use wf_dsl::{Value, object};
+use wf_engine::store::{Store, StoreError};
+use wf_engine::{BoxFuture, Call, Effect, Failure, Host, Launch, Replayed, Run, StartError, What};
 
 use crate::kit;
 use crate::world::{Bare, World};
@@ -51,4 +53,34 @@ async fn a_run_that_is_taken_up_as_its_last_driver_leaves_is_still_driven() {
     assert!(world.store.find("run").await.unwrap().is_driven);
     drop(taken.lock().unwrap().take().unwrap());
     assert!(!world.store.find("run").await.unwrap().is_driven);
+}
+
+/// Reads the store while another thread holds it, for so long that the driver comes for its mail.
+struct Queues(Store);
+
+impl Effect for Queues {
+    fn perform<'a>(&'a self, _: &'a Value, _: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
+        let (store, (held, is_held)) = (self.0.clone(), std::sync::mpsc::channel());
+        std::thread::spawn(move || {
+            let hold = store.read_goals(|_| {
+                held.send(()).unwrap();
+                std::thread::sleep(Duration::from_millis(500));
+                Ok::<_, StoreError>(())
+            });
+            hold.now_or_never().unwrap().unwrap();
+        });
+        is_held.recv().unwrap();
+        Box::pin(async { Ok(self.0.runs().await.unwrap().len().into()) })
+    }
+}
+
+#[tokio::test]
+async fn an_effect_that_waits_for_the_store_does_not_lock_its_own_run_out() {
+    let home = tempfile::tempdir().unwrap();
+    let (store, mut registry) = (Store::open(home.path()).unwrap(), kit::registry());
+    registry.add_effect("world", Queues(store.clone()));
+    let launch = Launch { input: object! {}, ..Launch::default() };
+    let run = Run::start(kit::workflow("nodes: {a: {work: x}}", registry), launch, &Bare, Some(&store)).await.unwrap();
+    let report = tokio::time::timeout(Duration::from_secs(30), run.drive(Host::default())).await.expect("it hangs");
+    assert_eq!(report.unwrap().output, kit::json("1"));
 }
