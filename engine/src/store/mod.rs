@@ -40,6 +40,7 @@ pub use triggers::{Cause, Enrolment, Trigger};
 
 const FILE_NAME: &str = "runs.db";
 
+/// On a runtime with many threads, do not use it inside a `LocalSet`, where tokio allows no wait for the disk.
 #[derive(Clone)]
 pub struct Store(Arc<Shared>);
 
