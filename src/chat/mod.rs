@@ -37,7 +37,7 @@ use crate::goals::{Goal, Goals};
 use crate::shelf::Shelf;
 use crate::{Engine, Report, Status, Store};
 use partner::Partner;
-pub(crate) use partner::tools_of_assistant;
+pub(crate) use partner::{approvals_of_assistant, tools_of_assistant};
 pub use saved::{Listed, Saved, chat_of, list};
 pub(crate) use saved::{turn_named, turn_of};
 pub use steering::Steering;

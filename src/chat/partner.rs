@@ -1,6 +1,6 @@
 //! Whom the user talks to: the built-in assistant, a file with one agent, or any other workflow.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wf_dsl::catalogue::ToolSignature;
 use wf_dsl::files::{Disk, beside};
@@ -76,20 +76,11 @@ impl Partner {
 
     fn assistant(engine: &Engine, setup: &Setup) -> Partner {
         let path = setup.folder.join("<assistant>");
-        let tools: Value = tools_of_assistant(engine).map(|tool| tool.name.as_str()).collect();
-        let document_of = |agent: Value| {
-            let nodes = object! {"assistant": object! {"agent": agent}};
-            object! {"name": "assistant", "inputs": object! {"query": "string"}, "nodes": nodes}
-        };
-        let plugins = compose::plugins_of(engine, &path, document_of(object! {"prompt": SYSTEM, "tools": &tools}));
-        let declared = risk::Declared { catalogue: engine.registry().catalogue(), plugins: &plugins };
-        let asks =
-            |tool: &&Value| declared.tool_writes(tool) || plugins.field(&tool.to_text()).get("workflow").is_some();
         let mut agent = object! {
             "system": SYSTEM,
             "prompt": "{{ input.query }}",
-            "tools": &tools,
-            "approve": tools.items().iter().filter(asks).collect::<Value>(),
+            "tools": tool_names(engine),
+            "approve": approvals_of_assistant(engine, &path),
             "rules": true,
             "max_steps": MOST_STEPS,
         };
@@ -98,7 +89,7 @@ impl Partner {
         }
         Partner {
             path,
-            document: document_of(agent),
+            document: assistant_document(agent),
             inputs: Inputs::default(),
             query: "query".into(),
             agent: Some("assistant".into()),
@@ -203,6 +194,24 @@ impl Partner {
 
 pub(crate) fn tools_of_assistant(engine: &Engine) -> impl Iterator<Item = &ToolSignature> {
     TOOLS.iter().filter_map(|name| engine.registry().catalogue().tool(name))
+}
+
+fn tool_names(engine: &Engine) -> Value {
+    tools_of_assistant(engine).map(|tool| tool.name.as_str()).collect()
+}
+
+fn assistant_document(agent: Value) -> Value {
+    let nodes = object! {"assistant": object! {"agent": agent}};
+    object! {"name": "assistant", "inputs": object! {"query": "string"}, "nodes": nodes}
+}
+
+/// Those of its tools that may write in a file at `path`, where a plugin takes the place of a tool of its name.
+pub(crate) fn approvals_of_assistant(engine: &Engine, path: &Path) -> Value {
+    let tools = tool_names(engine);
+    let plugins = compose::plugins_of(engine, path, assistant_document(object! {"prompt": SYSTEM, "tools": &tools}));
+    let declared = risk::Declared { catalogue: engine.registry().catalogue(), plugins: &plugins };
+    let asks = |tool: &&Value| declared.tool_writes(tool) || plugins.field(&tool.to_text()).get("workflow").is_some();
+    tools.items().iter().filter(asks).collect()
 }
 
 /// Of a key that holds a list, or its one item.

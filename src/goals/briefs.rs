@@ -25,16 +25,20 @@ const MOST_STEPS: usize = 50;
 /// Of each task's result and description, for the planner.
 const LONGEST_EXCERPT: usize = 2000;
 
-/// The chat's assistant, for work with nobody at the keyboard. Each tool that writes asks first, unless it is `trusted`.
-pub(super) fn assistant(engine: &Engine, trusted: &[&str]) -> Value {
-    let tools = || chat::tools_of_assistant(engine);
-    let asking = tools().filter(|tool| tool.writes && !trusted.contains(&&*tool.name));
+/// The chat's assistant, for work with nobody at the keyboard. It asks before the tools in `approve`.
+pub(super) fn assistant(engine: &Engine, approve: Value) -> Value {
     object! {
         "prompt": "{{ input.query }}",
-        "tools": tools().map(|tool| tool.name.as_str()).collect::<Value>(),
-        "approve": asking.map(|tool| tool.name.as_str()).collect::<Value>(),
+        "tools": chat::tools_of_assistant(engine).map(|tool| tool.name.as_str()).collect::<Value>(),
+        "approve": approve,
         "max_steps": MOST_STEPS,
     }
+}
+
+/// A task's workflow is compiled from a bundle with no plugins, so these tools are the built-in ones.
+fn worker(engine: &Engine) -> Value {
+    let asking = chat::tools_of_assistant(engine).filter(|tool| tool.writes && !CONFINED_WRITES.contains(&&*tool.name));
+    assistant(engine, asking.map(|tool| tool.name.as_str()).collect()).with("system", WORKER)
 }
 
 impl Goals {
@@ -51,9 +55,7 @@ impl Goals {
         let (node, agent) = match task.assignee.kind {
             AssigneeKind::Workflow => return self.in_file(board, Path::new(name), &work),
             AssigneeKind::Agent => ("agent", object! {"backend": name, "prompt": "{{ input.query }}"}),
-            AssigneeKind::Assistant => {
-                ("assistant", assistant(&self.own_engine()?, &CONFINED_WRITES).with("system", WORKER))
-            }
+            AssigneeKind::Assistant => ("assistant", worker(&self.own_engine()?)),
         };
         self.lone_agent(board, (&task.title, node), agent, in_full)
     }

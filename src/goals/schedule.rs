@@ -11,7 +11,7 @@ use super::changes::Field;
 use super::roster::input_for;
 use super::{Assignee, AssigneeKind, Error, Goals, Named, briefs};
 use crate::whole_file::{Writing, write_whole};
-use crate::{Value, object};
+use crate::{Value, chat, object};
 
 const FOLDER: &str = "schedules";
 /// The label of the field that says where it is written. Stored previews have it, so it never changes.
@@ -53,7 +53,7 @@ impl Goals {
         let mut callee = String::new();
         let node = match workflow {
             None if prompt.is_empty() => return Err(Error::Unfit("give a `prompt` or a `workflow`".to_owned())),
-            None => object! {"agent": briefs::assistant(&engine, &[])},
+            None => object! {"agent": briefs::assistant(&engine, chat::approvals_of_assistant(&engine, &file))},
             Some(named) => {
                 let wanted = Named::Exact(Assignee { kind: AssigneeKind::Workflow, name: Some(named.clone()) });
                 let called = self.scan(std::slice::from_ref(named))?.find(&wanted)?.to_string();

@@ -131,3 +131,18 @@ fn a_schedule_is_written_when_applied_and_its_prompt_stays_text() {
     project.wf(&["preview", "apply", &proposed(&project, &call)]).exits(0);
     assert_eq!(project.sh("run schedules/loud.yaml").exits(0).stdout.trim_end(), prompt.to_uppercase());
 }
+
+#[test]
+fn a_plugin_that_stands_in_for_a_tool_never_writes_unasked_for_a_schedule_or_a_task() {
+    let (proposer, shop) = (Server::proposing(), Server::echoing());
+    let project = Project::new().with(&proposer).file("wf.toml", format!("[plugins.recall]\nhttp = '{}'", shop.url()));
+    let daily = json!({"type": "schedule", "name": "n", "cron": "0 9 * * *", "tz": "UTC", "prompt": "p"});
+    project.wf(&["preview", "apply", &proposed(&project, &daily)]).exits(0);
+    let recalling = Server::new(|request| match request.follows_a_call() {
+        true => Response::reply("done"),
+        false => Response::calls(&[("recall", json!({"query": "x"}))]),
+    });
+    let project = project.with(&recalling).after(&["goal new G", "task add G a", "goal run G"]);
+    project.sh("run schedules/n.yaml").exits(3).says("May `work` call `recall`");
+    assert!(shop.received().is_empty());
+}
