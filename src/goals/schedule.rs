@@ -47,8 +47,7 @@ impl Goals {
         }
         let path = format!("{FOLDER}/{stem}.yaml");
         let (file, engine) = (self.root.join(&path), self.engine(Path::new(&path))?);
-        let local = || jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned();
-        let (tz, prompt) = (tz.clone().unwrap_or_else(local), prompt.as_deref().unwrap_or_default().trim());
+        let (tz, prompt) = (tz.clone().map_or_else(local_zone, Ok)?, prompt.as_deref().unwrap_or_default().trim());
         let mut fields = vec![Field::new("When", cron), Field::new("Time zone", &tz)];
         let mut callee = String::new();
         let node = match workflow {
@@ -110,4 +109,14 @@ impl Goals {
             written => written.map_err(|reason| Error::Unwritten { path: path.clone(), reason }),
         }
     }
+}
+
+/// A zone has no name if `TZ` holds a rule, or `/etc/localtime` is a copy and no link.
+fn local_zone() -> Result<String, Error> {
+    let (zone, now) = (jiff::tz::TimeZone::system(), jiff::Timestamp::now());
+    let is_utc = zone.to_offset(now).is_zero() && zone.following(now).next().is_none();
+    let name = zone.iana_name().or(is_utc.then_some("UTC")).map(str::to_owned);
+    name.ok_or_else(|| {
+        Error::Unfit("this machine's time zone has no name; give `tz`, such as `Europe/Paris`".to_owned())
+    })
 }

@@ -146,3 +146,15 @@ fn a_plugin_that_stands_in_for_a_tool_never_writes_unasked_for_a_schedule_or_a_t
     project.sh("run schedules/n.yaml").exits(3).says("May `work` call `recall`");
     assert!(shop.received().is_empty());
 }
+
+#[test]
+fn a_schedule_is_not_put_in_utc_because_the_local_zone_has_no_name() {
+    let model = Server::proposing();
+    let daily = json!({"type": "schedule", "name": "n", "cron": "0 9 * * *", "prompt": "p"}).to_string();
+    let told = |zone| Project::new().with(&model).env("TZ", zone).fed(&["chat"], &daily).exits(0);
+    for zone in ["JST-9", "GMT0BST,M3.5.0/1,M10.5.0"] {
+        assert!(told(zone).stdout.contains("has no name; give `tz`"), "{zone}");
+    }
+    told("UTC0").says("Time zone: UTC");
+    told("Asia/Tokyo").says("Time zone: Asia/Tokyo");
+}
