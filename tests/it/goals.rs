@@ -152,6 +152,17 @@ fn a_cycle_or_an_unknown_name_is_refused_and_changes_nothing() {
 }
 
 #[test]
+fn a_task_is_deferred_in_the_zone_that_its_time_names() {
+    let project = Project::new().env("TZ", "JST-9").after(&["goal new G", "task add G a"]);
+    for time in ["2099-01-31T09:00[America/New_York]", "2099-01-31T14:00Z", "2099-01-31T23:00"] {
+        project.wf(&["task", "defer", "a", time]).exits(0);
+        let due = "2099-01-31T14:00Z".parse::<jiff::Timestamp>().unwrap().as_millisecond();
+        assert_eq!(project.task("a")["not_before"], due, "{time}");
+    }
+    project.sh("task defer a 2099-01-31T09:00[Mars/Olympus]").exits(2).says("write a duration");
+}
+
+#[test]
 fn a_person_completes_blocks_defers_cancels_and_pauses() {
     let project = Project::new().file("s.yaml", SHOUT).after(&[
         "goal new G",

@@ -181,7 +181,11 @@ fn parse_time(written: &str) -> Result<u64, &'static str> {
             .to_zoned_datetime(jiff::tz::TimeZone::system())
             .map(|at| at.timestamp())
     };
-    let time = written.parse::<jiff::Timestamp>().or_else(|_| local()).ok();
+    // The other two parsers pass over a zone in brackets.
+    let time = match written.contains('[') {
+        true => written.parse::<jiff::ZonedDateTime>().map(|at| at.timestamp()).ok(),
+        false => written.parse::<jiff::Timestamp>().or_else(|_| local()).ok(),
+    };
     let time = time.map(|time| u64::try_from(time.as_millisecond()).unwrap_or(0));
     let after = || duration::parse(&written.into()).map(|wait| wf::engine::now_ms() + duration::millis(wait));
     time.filter(|_| written.contains('-'))
