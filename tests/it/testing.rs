@@ -163,3 +163,11 @@ fn an_odd_line_in_a_gitignore_above_the_folder_stops_nothing() {
     project.write("flows/old/gone.test.yaml", "expect: {}");
     prints(&project.sh("test flows").exits(0), &["1 passed, 0 failed"]);
 }
+
+#[test]
+fn a_file_to_record_into_is_refused_when_nothing_is_recorded() {
+    let project = Project::of("nodes: {a: {text: x}}").file("w.test.yaml", "cases: [{expect: {status: succeeded}}]");
+    project.sh("test w.yaml").exits(0);
+    project.sh("test w.yaml --out new.test.yaml").exits(2).says("--out");
+    project.sh("test --out new.test.yaml").exits(2).says("--record");
+}

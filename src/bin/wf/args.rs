@@ -211,7 +211,7 @@ pub(crate) enum Command {
         #[arg(long, value_name = "RUN", conflicts_with = "paths")]
         record: Option<String>,
         /// The test file to make or add to; by default NAME.test.yaml beside the workflow
-        #[arg(long, value_name = "FILE", requires = "record")]
+        #[arg(long, value_name = "FILE", requires = "record", conflicts_with = "paths")]
         out: Option<PathBuf>,
     },
     /// Check the settings, keys, models, sandbox and servers, and print a report fit for a bug
