@@ -5,6 +5,8 @@ use std::path::Path;
 use wf::dsl::files::Memory;
 use wf::{Compiled, Engine, Settings};
 
+use crate::support::Project;
+
 /// Compiles `w.yaml`, beside a few files for it to name.
 pub fn compile(source: &str) -> Compiled {
     static ENGINE: std::sync::LazyLock<Engine> = std::sync::LazyLock::new(|| Engine::new(Settings::default()));
@@ -288,4 +290,17 @@ fn no_diagnostic_shows_a_key() {
         let said = compiled.render_diagnostics(false) + &serde_json::to_string(&json).unwrap();
         assert!(compiled.has_errors() && !said.contains(KEY), "{said}");
     }
+}
+
+#[test]
+fn of_several_broken_settings_the_first_is_reported() {
+    let project = Project::new().file("w.yaml", "nodes: {a: {text: x}}");
+    let mut files = vec!["w.yaml"; 30];
+    files.push("first/w.yaml");
+    files.extend(["later/w.yaml"; 33]);
+    for folder in ["first", "later"] {
+        project.write(&format!("{folder}/w.yaml"), "nodes: {a: {text: x}}");
+        project.write(&format!("{folder}/wf.toml"), "[");
+    }
+    project.wf(&[&["validate"], &files[..]].concat()).exits(2).says("first/wf.toml");
 }

@@ -27,7 +27,9 @@ pub(super) fn validate(files: &[PathBuf], json: bool) -> Result<Exit, Error> {
     };
     let files: Vec<&PathBuf> = files.iter().filter(is_workflow).collect();
     let compile = |file: &&PathBuf| Ok(place::engine_here(file)?.compile(file, &Disk));
-    let mut all = match files.par_iter().map(compile).collect::<Result<Vec<Compiled>, Error>>() {
+    // Collected straight into a `Result`, any one of several errors could come out.
+    let all: Vec<Result<Compiled, Error>> = files.par_iter().map(compile).collect();
+    let mut all = match all.into_iter().collect::<Result<Vec<_>, _>>() {
         Err(Error::Library(wf::Error::Settings(broken))) if json => {
             let (path, line, message) = match broken {
                 SettingsError::Invalid { path, line, message } => (path, Some(line), message),
