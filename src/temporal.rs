@@ -51,8 +51,13 @@ pub fn worker_name(home: &Path, folder: &Path) -> std::io::Result<String> {
         std::fs::create_dir_all(home.join("temporal"))?;
         let draft = tempfile::NamedTempFile::new_in(home.join("temporal"))?;
         std::fs::write(&draft, crate::server::new_token()?)?;
-        // Another worker may have been first.
-        let _ = draft.persist_noclobber(&file);
+        // A file that a crash left empty would give every such machine the same name.
+        draft.as_file().sync_all()?;
+        match draft.persist_noclobber(&file) {
+            // Unless another worker was first.
+            Err(unkept) if !file.exists() => return Err(unkept.error),
+            _ => {}
+        }
     }
     Ok(short_hash(&[&std::fs::read(file)?, folder.as_os_str().as_encoded_bytes()]))
 }
