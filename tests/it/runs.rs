@@ -45,6 +45,23 @@ fn a_replay_tells_the_same_events_and_calls_nothing() {
 }
 
 #[test]
+fn a_runs_graph_heeds_the_file_that_is_named() {
+    let (project, ..) = ran();
+    let drawn = project.sh("graph --run first").exits(0).stdout;
+    project.write("copy/w.yaml", WORKFLOW);
+    for line in ["graph w.yaml --run first", "graph copy/w.yaml --run first"] {
+        let done = project.sh(line).exits(0);
+        assert_eq!((&done.stdout, &*done.stderr), (&drawn, ""));
+    }
+    for file in ["w.yaml", "other.yaml"] {
+        project.write(file, "nodes: {a: {text: x}}");
+    }
+    assert_eq!(project.sh("graph ./w.yaml --run first").exits(0).says("has changed since").stdout, drawn);
+    project.sh("graph other.yaml --run first").exits(2).says("is of `w.yaml`, not of `other.yaml`");
+    project.sh("graph none.yaml --run first").exits(2).says("not of `none.yaml`");
+}
+
+#[test]
 fn a_runs_graph_marks_only_what_ran() {
     let (project, ..) = ran();
     let dot = project.sh("graph --run first").exits(0).stdout;

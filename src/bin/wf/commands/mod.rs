@@ -40,7 +40,9 @@ pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
         Command::State { file, reset, json } => block_on(schedules::state(&file, reset, json)),
         Command::Convert { file } => files::convert(&file),
         Command::Graph { file: Some(file), format, run: None } => files::graph(&file, format),
-        Command::Graph { format, run, .. } => block_on(replay::graph(&run.unwrap_or_default(), format)),
+        Command::Graph { file, format, run } => {
+            block_on(replay::graph(&run.unwrap_or_default(), file.as_deref(), format))
+        }
         Command::Run(arguments) => block_on(running::run(arguments)),
         Command::Chat(arguments) => block_on(chat::chat(arguments)),
         Command::Goal(family) => block_on(goals::perform(family)),

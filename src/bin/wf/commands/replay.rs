@@ -2,14 +2,18 @@
 
 use std::path::Path;
 
-use wf::dsl::draw::{Mark, Trace};
+use wf::dsl::draw::{self, Mark, Trace};
+use wf::dsl::files::Disk;
+use wf::dsl::{Plan, main_file};
+use wf::engine::store::RunRow;
 use wf::engine::{Event, Outcome, What};
 use wf::nodes::MODEL_EFFECT;
+use wf::testing::real;
 
 use super::files::print_graph;
 use crate::args::{GraphFormat, OutputFlags};
 use crate::error::{Error, Exit};
-use crate::terminal::Display;
+use crate::terminal::{self, Display};
 use crate::{place, session};
 
 pub(super) async fn replay(run: &str, out: Option<&Path>, output: OutputFlags) -> Result<Exit, Error> {
@@ -44,7 +48,7 @@ pub(super) async fn replay(run: &str, out: Option<&Path>, output: OutputFlags) -
     session::conclude(&report, output, false)
 }
 
-pub(super) async fn graph(run: &str, format: GraphFormat) -> Result<Exit, Error> {
+pub(super) async fn graph(run: &str, file: Option<&Path>, format: GraphFormat) -> Result<Exit, Error> {
     let store = place::store()?;
     let mut trace = Trace::default();
     let mut observe = |event: Event| match event.what {
@@ -61,6 +65,24 @@ pub(super) async fn graph(run: &str, format: GraphFormat) -> Result<Exit, Error>
         What::Routed { visit, route, on_error, .. } => drop(trace.routes.insert((visit.place, on_error, route))),
         _ => {}
     };
-    let replayed = place::replay(&store, &store.find(run).await?, Some(&mut observe)).await?;
-    print_graph(&replayed.scheduler.program().plan, Some(&trace), format)
+    let row = store.find(run).await?;
+    let replayed = place::replay(&store, &row, Some(&mut observe)).await?;
+    let plan = &replayed.scheduler.program().plan;
+    file.map_or(Ok(()), |file| check_file(file, &row, plan))?;
+    print_graph(plan, Some(&trace), format)
+}
+
+/// What is drawn is the run's own `plan`, so `file` must look the same, or be the file that it came from.
+fn check_file(file: &Path, row: &RunRow, plan: &Plan) -> Result<(), Error> {
+    let now = place::engine_here(file).ok().and_then(|engine| engine.load(file).ok());
+    if now.is_some_and(|now| draw::dot(&now.program.plan, None) == draw::dot(plan, None)) {
+        return Ok(());
+    }
+    let (main, run, shown) = (|path: &Path| real(&main_file(&Disk, path)), &row.id, file.display());
+    if main(file) != main(&row.folder.join(&row.file)) {
+        let own = row.file.display();
+        return Err(Error::Usage(format!("the run `{run}` is of `{own}`, not of `{shown}`; leave the file out")));
+    }
+    terminal::warning(&format!("`{shown}` has changed since the run `{run}`; it is drawn as the run had it"));
+    Ok(())
 }
