@@ -2,6 +2,8 @@ use std::io::Write as _;
 use std::process::Stdio;
 
 use serde_json::json;
+use wf::chat::{Chat, Setup};
+use wf::{Context, Engine, Failure, Form, Kind, Settings, Signature, Start, Store, Type, Value};
 
 use crate::support::{Done, Gate, Project, Received, Response, Server};
 
@@ -90,6 +92,36 @@ fn a_workflow_asks_first_if_what_supplies_its_tool_writes() {
     for (tool, asks) in tools {
         let line = format!("wf_by_{tool}{}", if asks { " (asks first)" } else { "" });
         assert!(done.stderr.lines().any(|listed| listed == line), "no `{line}` in:\n{}", done.stderr);
+    }
+}
+
+#[tokio::test]
+async fn a_workflow_asks_first_if_it_uses_an_embedders_kind_with_effects() {
+    struct Own(Signature);
+
+    impl Kind for Own {
+        type State = ();
+
+        fn signature(&self) -> Signature {
+            self.0.clone()
+        }
+
+        fn start(&self, text: Value, _: &mut Context<'_>) -> Result<Start<()>, Failure> {
+            Ok(text.into())
+        }
+    }
+
+    let project = Project::new()
+        .file("posts.yaml", "nodes: {a: {post: x}}")
+        .file("repeats.yaml", "nodes: {a: {loop: {times: 2, nodes: {b: {post: x}}}}}")
+        .file("trims.yaml", "nodes: {a: {trim: x}}");
+    let engine = Engine::new(Settings::default())
+        .with_kind(Own(Signature::with_effects("post", Form::Text, |_| Type::Any)))
+        .with_kind(Own(Signature::pure("trim", Form::Text, |_| Type::Any)));
+    let setup = Setup { folder: project.path(""), ..Setup::default() };
+    let tools = Chat::new(engine, Store::open(&project.home()).unwrap(), setup).unwrap().tools().unwrap();
+    for (tool, asks) in [("wf_posts", true), ("wf_repeats", true), ("wf_trims", false)] {
+        assert!(tools.contains(&(tool.to_owned(), asks)), "{tool} in {tools:?}");
     }
 }
 
