@@ -11,7 +11,7 @@ import {
 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { asText, isObject, type Json, type RunError, type Status, type Usage } from "../api";
-import { Badge, Banner, Button, Message, type Tone, toast } from "../ui";
+import { Badge, Banner, Button, copyText, Message, type Tone, toast } from "../ui";
 import { cost, count, duration, tokensOf } from "./format";
 
 type AnyStatus = Status | "pending" | "skipped";
@@ -65,7 +65,7 @@ export function RunFault({ error, actions }: { error: RunError; actions?: ReactN
 
 export function CopyButton({ value, label = "Copy" }: { value: unknown; label?: string }) {
   async function copy() {
-    await navigator.clipboard.writeText(asText(value));
+    await copyText(asText(value));
     toast.ok("Copied");
   }
   return <Button variant="ghost" small icon={Copy} label={label} onClick={() => copy().catch(toast.error)} />;

@@ -1,4 +1,5 @@
 export { Badge, Button, Few, Field, Form, InputField, LinkButton, Page, Tabs, type Tone } from "./basics";
+export { copyText } from "./clipboard";
 export { Dialog } from "./Dialog";
 export { askingAgain, MaskChecks, withoutMasks } from "./masks";
 export { defaultsOf, SchemaForm } from "./SchemaForm";
