@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, until};
 use crate::support::{Project, Server};
 
 pub const ASK_MODEL: &str =
@@ -121,4 +121,31 @@ outputs: {text: 're:{{ input.n }}'}";
     assert_whole_and_in_order(&other.sh("replay b").exits(0).events(), 2);
     other.sh("replay b:0").exits(2).says("the cluster has forgotten that row's journal");
     assert_eq!(server.gists(), ["/0", "/1"]);
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn an_answer_is_kept_for_a_row_that_is_busy_with_another() {
+    let (cluster, (server, gate)) = (Cluster::new(), Server::holding("/send"));
+    let workflow = "
+inputs: {n: int}
+nodes:
+  begin: {next: a & b}
+  a: {ask: {prompt: A?}, next: send}
+  send: {http: {method: POST, url: '{{ env.SERVER }}/send'}}
+  b: {ask: {prompt: B?}}
+outputs: {text: '{{ a.answer }} {{ b.answer }}'}";
+    let project = Project::of(workflow).file("rows.csv", table(1)).with(&server).on(&cluster);
+    let (_worker, other) = (project.worker(), Project::new().on(&cluster));
+    project.sh("batch w.yaml --items rows.csv --id b").exits(3);
+    other.once("b", "waiting");
+    let mut first = project.start(&["answer", "b", "one", "--to", "a"]);
+    gate.reached_by(1);
+    let mut second = other.start(&["answer", "b", "two", "--to", "b"]);
+    until("the second answer", || cluster.history("b").contains(r#""text":"two""#).then_some(()));
+    gate.open();
+    for answer in [&mut first, &mut second] {
+        assert_eq!(answer.end().exits(0).json()["output"]["text"], "one two");
+    }
+    assert_eq!(server.gists(), ["/send"]);
 }

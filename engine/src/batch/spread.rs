@@ -24,6 +24,9 @@ pub struct Spread {
     queue: VecDeque<RowOrder>,
     /// Those that have stopped as they need more than their share.
     alone: VecDeque<Mark>,
+    /// Mail for rows that were busy when it came. It is looked at when they stop.
+    #[serde(default)]
+    late: Vec<(u32, Mail)>,
     /// When the time of the batch was last brought up to date.
     since: u64,
     stop: Option<(Status, Option<RunError>)>,
@@ -97,10 +100,30 @@ impl Spread {
         let mark = self.last_mark(&batch.marks, order.index);
         // Another process has had the row go on since the sender read it.
         let is_stale = mark.and_then(|mark| mark.length).is_some_and(|length| length != order.letter.base);
-        if is_stale || !self.busy.insert(order.index) {
-            return;
+        if is_stale || self.busy.contains(&order.index) {
+            self.late.extend(order.letter.mail.into_iter().map(|mail| (order.index, mail)));
+            self.answer_late(batch, order.index);
+        } else {
+            self.admit(batch, order);
         }
-        if let Some(mark) = mark {
+    }
+
+    /// Has a row that has stopped go on with the answers that it still waits for.
+    fn answer_late(&mut self, batch: &mut Dossier, index: u32) {
+        let Some(mark) = self.last_mark(&batch.marks, index).filter(|_| !self.busy.contains(&index)) else { return };
+        // A write may have been repeated since, and be in doubt anew under the same id.
+        let is_open = |to: &str| mark.standing.waiting.iter().any(|waiting| waiting.id == to && !waiting.in_doubt);
+        let late = self.late.extract_if(.., |(row, _)| *row == index).map(|(_, mail)| mail);
+        let mail: Vec<_> = late.filter(|mail| matches!(mail, Mail::Answer { to, .. } if is_open(to))).collect();
+        if !mail.is_empty() && mark.standing.status == Status::Waiting && !mark.records.is_empty() {
+            let order = mark.order(Letter { mail, ..Letter::default() });
+            self.admit(batch, order);
+        }
+    }
+
+    fn admit(&mut self, batch: &mut Dossier, order: RowOrder) {
+        self.busy.insert(order.index);
+        if let Some(mark) = self.last_mark(&batch.marks, order.index) {
             let count = batch.summary.batch.get_or_insert_default().rows.count_of(mark.standing.status);
             count.into_iter().for_each(|count| *count = count.saturating_sub(1));
             self.sleepers.remove(&(mark.due.unwrap_or_default(), mark.index));
@@ -228,6 +251,7 @@ impl Spread {
         }
         self.reached = self.reached.take().or(reached);
         self.mark(batch, mark);
+        self.answer_late(batch, index);
     }
 
     fn mark(&mut self, batch: &mut Dossier, mark: Mark) {
