@@ -210,3 +210,20 @@ nodes:
     counts.sort();
     assert_eq!(counts, [0, 0, 12]);
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_run_is_cancelled_while_it_lets_a_write_end() {
+    let (cluster, (server, gate)) = (Cluster::new(), Server::holding("/pay"));
+    let project = Project::of("nodes: {pay: {http: {method: POST, url: '{{ env.SERVER }}/pay'}}}");
+    let project = project.with(&server).on(&cluster);
+    let _worker = project.worker();
+    let mut run = project.start(&["run", "w.yaml", "--id", "r"]);
+    gate.reached_by(1);
+    run.interrupt();
+    until("the stop", || cluster.history("r").contains("EVENT_TYPE_TIMER_STARTED").then_some(()));
+    Project::new().on(&cluster).sh("cancel r").exits(0);
+    run.end().exits(130);
+    project.once("r", "cancelled");
+    gate.open();
+}

@@ -156,6 +156,11 @@ impl Hosted {
         }
     }
 
+    /// The mail that came too late for this driver, as while a run that stops lets its writes end.
+    pub fn unheard(&mut self) -> Option<Letter> {
+        Some(Letter { mail: std::mem::take(&mut self.mail), ..Letter::default() }).filter(|letter| !letter.is_empty())
+    }
+
     pub fn land(&mut self, id: RequestId, Landing { result, usage, said, keeps }: Landing) {
         let Some((_, address, node)) = self.under_way.remove(&id) else { return };
         if keeps {

@@ -118,6 +118,7 @@ async fn drive<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job, stage: Stage
         }
     };
     job.baton = hosted.baton();
+    watch.put_back(hosted.unheard());
     if !W::IS_ROW && !job.dossier.bequests.is_empty() {
         bequeath(watch, &mut job.dossier).await;
     }
