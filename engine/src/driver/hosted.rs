@@ -27,8 +27,9 @@ use crate::secrets::Secrets;
 use crate::store::{Bequest, Entry, Mail, Record, Standing, with_documents};
 use crate::usage::Usage;
 
-/// How many slices of pure nodes one step runs, before the cluster gets its turn.
-const SLICES_AT_A_TIME: usize = 64;
+/// How many slices of pure nodes one step runs, before the cluster gets its turn. A step holds up its worker's other
+/// runs, hears no cancel, and is begun again if it takes too long.
+const SLICES_AT_A_TIME: usize = 4;
 /// A cluster bounds how much a run may have under way, and how large its history may grow meanwhile.
 const MOST_UNDER_WAY: usize = 200;
 
