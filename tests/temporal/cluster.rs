@@ -2,6 +2,7 @@
 
 use std::io::{BufRead as _, BufReader};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -62,6 +63,10 @@ impl Cluster {
 
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
+    }
+
+    pub fn values(&self) -> PathBuf {
+        self.folder.path().join("values")
     }
 
     pub fn start(&mut self) {
@@ -148,8 +153,7 @@ impl Cluster {
 impl Project {
     /// With the cluster's address in the environment, and its folder for large values.
     pub fn on(self, cluster: &Cluster) -> Project {
-        let values = cluster.folder.path().join("values");
-        self.env("WF_TEMPORAL", &cluster.address()).env("WF_TEMPORAL_VALUES", values.to_str().unwrap())
+        self.env("WF_TEMPORAL", &cluster.address()).env("WF_TEMPORAL_VALUES", cluster.values().to_str().unwrap())
     }
 
     /// The runs that it starts take a worker for gone after a few seconds.

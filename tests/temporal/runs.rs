@@ -124,6 +124,10 @@ nodes: {add: {assign: {n: '{{ state.n + 1 }}', seen: '{{ \"x\" * 100000 }}'}}}";
     assert_eq!(count(&other, &format!("run {file}"))["output"]["n"], 2);
     std::fs::rename(first.path("w.yaml"), first.path("moved.yaml")).unwrap();
     assert_eq!(count(&first, "run moved.yaml")["output"]["n"], 3);
+    std::fs::remove_dir_all(cluster.values()).unwrap();
+    first.sh("run moved.yaml").exits(1).says("moved.yaml --reset");
+    first.sh("state moved.yaml --reset").exits(0);
+    assert_eq!(count(&first, "run moved.yaml")["output"]["n"], 1);
 }
 
 #[test]

@@ -164,7 +164,8 @@ impl Store {
     /// The next run starts from the first values. One that began before now leaves nothing.
     pub async fn reset_state(&self, bundle: &wf_dsl::Bundle, folder: &Path) -> Result<(), StoreError> {
         let (file, digest) = (real_path(folder, bundle.entry()), digest_of(bundle, 0));
-        self.fetch_state(&file, folder, &digest).await?;
+        // That it cannot be read is a reason to reset it. A cluster that is out of reach fails below.
+        let _ = self.fetch_state(&file, folder, &digest).await;
         let before = self.with(|connection| read_or_follow(connection, &file, folder, &digest)).await?;
         let as_of = before.map_or(0, |(_, as_of)| as_of.saturating_add(1)).max(now_ms());
         let kept = KeptState { state: Value::Null, run: String::new(), updated: now_ms() };

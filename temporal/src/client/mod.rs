@@ -358,7 +358,7 @@ impl Cluster for Temporal {
     }
 
     fn bequest<'a>(&'a self, file: &'a Path) -> Reply<'a, Option<Bequest>> {
-        Box::pin(async move { Ok(self.kept_state(file).await?.map(|(bequest, _)| bequest)) })
+        Box::pin(self.kept_state(file))
     }
 
     fn bequeath<'a>(&'a self, bequest: &'a Bequest) -> Reply<'a, ()> {
