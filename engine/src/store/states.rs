@@ -35,8 +35,8 @@ pub struct Bequest {
 
 /// The one name of a file, however a run that started in `folder` came to it.
 pub(crate) fn real_path(folder: &Path, file: &Path) -> PathBuf {
-    let path = folder.join(file);
-    path.canonicalize().unwrap_or_else(|_| path.components().collect())
+    // A worker may not have the file.
+    folder.join(file).canonicalize().unwrap_or_else(|_| wf_dsl::files::under(folder, file))
 }
 
 impl Bequest {
@@ -174,5 +174,20 @@ impl Store {
             cluster.bequeath(&nothing).await?;
         }
         self.with(|connection| nothing.write(connection)).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_has_the_same_name_where_it_is_not() {
+        let root = tempfile::tempdir().unwrap();
+        let (folder, file) = (root.path().canonicalize().unwrap().join("flows"), Path::new("../callee.yaml"));
+        let on_a_worker = real_path(&folder, file);
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(folder.join(file), "").unwrap();
+        assert_eq!(on_a_worker, real_path(&folder, file));
     }
 }
