@@ -190,3 +190,13 @@ fn the_namespace_the_queue_tls_and_the_key_come_from_wf_toml() {
     let described = cluster.cli(&["workflow", "describe", "-n", "shop", "-w", "r", "-o", "json"]).exits(0).json();
     assert_eq!(described["workflowExecutionInfo"]["taskQueue"], "orders");
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_state_that_the_server_refuses_is_told_of() {
+    // The id of the workflow that holds a state is longer.
+    let cluster = Cluster::with(&["limit.maxIDLength=70"]);
+    let project = Project::of("state: {n: 0}\nnodes: {add: {assign: {n: 1}}}").on(&cluster);
+    let _worker = project.worker();
+    project.sh("run w.yaml").exits(1).says("its `state` cannot be kept");
+}
