@@ -4,6 +4,7 @@ use std::io::{BufRead as _, BufReader};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::cluster::{Cluster, Process, free_port, until};
@@ -199,4 +200,19 @@ fn a_state_that_the_server_refuses_is_told_of() {
     let project = Project::of("state: {n: 0}\nnodes: {add: {assign: {n: 1}}}").on(&cluster);
     let _worker = project.worker();
     project.sh("run w.yaml").exits(1).says("its `state` cannot be kept");
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_worker_that_is_slow_to_answer_is_not_taken_for_gone() {
+    let cluster = Cluster::new();
+    let project = Project::of("nodes: {check: {ask: Well?}}").on(&cluster);
+    let (worker, other) = (project.worker(), Project::new().on(&cluster));
+    project.sh("run w.yaml --id r").exits(3);
+    worker.signal(Signal::STOP);
+    let mut answer = other.start(&["answer", "r", "yes"]);
+    // Longer than the first query waits. A command that is slow to start only finds the worker awake.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    worker.signal(Signal::CONT);
+    answer.end().exits(0);
 }

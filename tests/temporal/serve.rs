@@ -49,8 +49,7 @@ fn the_server_starts_follows_and_answers_runs_and_they_go_on_when_it_stops() {
     assert!(told.contains("drafted re:hi") && told.contains("Send?"), "{told}");
     served.post("/runs/r/answer", json!({"answer": "yes"}));
     gate.reached_by(1);
-    let pid = rustix::process::Pid::from_child(&served.process.0);
-    rustix::process::kill_process(pid, rustix::process::Signal::INT).unwrap();
+    served.process.signal(rustix::process::Signal::INT);
     assert!(served.process.0.wait().unwrap().success());
     gate.open();
     assert_eq!(project.once("r", "succeeded")["output"]["answer"], "yes");

@@ -1,5 +1,6 @@
 //! What a command or the server asks of the cluster.
 
+mod queries;
 mod states;
 
 use std::collections::HashSet;
@@ -13,15 +14,13 @@ use temporalio_client::tonic::{Code, Request, Response, Status as Rejection};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowExecution, WorkflowType};
 use temporalio_common::protos::temporal::api::enums::v1::{
     HistoryEventFilterType, QueryRejectCondition, WorkflowExecutionStatus, WorkflowIdReusePolicy,
-    WorkflowTaskFailedCause,
 };
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
-use temporalio_common::protos::temporal::api::query::v1::WorkflowQuery;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, GetWorkflowExecutionHistoryReverseRequest,
-    ListWorkflowExecutionsRequest, QueryWorkflowRequest, SignalWorkflowExecutionRequest, StartWorkflowExecutionRequest,
+    DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, ListWorkflowExecutionsRequest,
+    SignalWorkflowExecutionRequest, StartWorkflowExecutionRequest,
 };
 use tokio::sync::OnceCell;
 use wf_dsl::duration;
@@ -35,7 +34,6 @@ use crate::workflow::TASK_TIMEOUT;
 
 /// Whoever follows a run tries again for far longer, and says why.
 const RETRIES_FOR: Duration = Duration::from_secs(2);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 const LISTED_AT_ONCE: i32 = 1000;
 const MOST_LISTED: usize = 10_000;
 
@@ -128,59 +126,6 @@ impl Temporal {
             }
             _ => Found::CutOff,
         })
-    }
-
-    /// None if the run is not as `only` asks.
-    async fn query(&self, run: &str, after: Cursor, only: QueryRejectCondition) -> Result<Option<News>, ClusterError> {
-        let query =
-            WorkflowQuery { query_type: wire::NEWS.to_owned(), query_args: self.send(&after).await?, header: None };
-        let mut request = Request::new(QueryWorkflowRequest {
-            namespace: self.namespace(),
-            execution: execution(run),
-            query: Some(query),
-            query_reject_condition: only.into(),
-        });
-        request.set_timeout(QUERY_TIMEOUT);
-        match self.client().await?.query_workflow(request).await {
-            Ok(reply) if reply.get_ref().query_rejected.is_some() => Ok(None),
-            Ok(reply) => match self.read(reply.into_inner().query_result).await? {
-                Some(news) => Ok(Some(news)),
-                None => Err(self.silence(run).await?),
-            },
-            Err(rejection) if rejection.code() == Code::NotFound => Ok(None),
-            Err(_) => Err(self.silence(run).await?),
-        }
-    }
-
-    /// Why no worker tells of the run.
-    async fn silence(&self, run: &str) -> Result<ClusterError, ClusterError> {
-        let request = GetWorkflowExecutionHistoryReverseRequest {
-            namespace: self.namespace(),
-            execution: execution(run),
-            maximum_page_size: 10,
-            ..Default::default()
-        };
-        let history = self.client().await?.get_workflow_execution_history_reverse(Request::new(request)).await;
-        for event in self.found(history)?.and_then(|found| found.history).unwrap_or_default().events {
-            match event.attributes {
-                Some(Attributes::WorkflowTaskCompletedEventAttributes(_)) => break,
-                Some(Attributes::WorkflowTaskFailedEventAttributes(failed)) => {
-                    let message = failed.failure.as_ref().map(|failure| failure.message.clone()).unwrap_or_default();
-                    let why = match failed.cause() {
-                        WorkflowTaskFailedCause::NonDeterministicError => format!(
-                            "it would not do what the history says was done ({message}); start a worker with the version \
-                             of wf and the models that the run began with, and it goes on"
-                        ),
-                        WorkflowTaskFailedCause::UnhandledCommand => break,
-                        _ if message.is_empty() => break,
-                        _ => message,
-                    };
-                    return Ok(ClusterError::Refused { run: run.to_owned(), why });
-                }
-                _ => {}
-            }
-        }
-        Ok(ClusterError::NoWorker { address: self.options.address.clone(), queue: self.options.queue.clone() })
     }
 
     async fn news_of(&self, run: &str, after: Cursor) -> Result<Option<News>, ClusterError> {
