@@ -28,8 +28,12 @@ impl Drop for Process {
     }
 }
 
+/// Nothing listens on it. A connection stays open from it, so the system gives it to no other test that asks for any port.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::mem::forget((TcpStream::connect(address).unwrap(), listener.accept().unwrap()));
+    address.port()
 }
 
 #[track_caller]
