@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use wf_dsl::suggest::suggest;
 use wf_engine::batch::{Batch, Which};
+use wf_engine::remote::ClusterError;
 use wf_engine::store::{Mail, Record, RunRow, StoreError};
 use wf_engine::{Event, Overrides, ReplayError, Replayed, Run, StartError, Waiting, now_ms};
 
@@ -83,7 +84,20 @@ impl Engine {
 pub async fn cancel(store: &Store, mut row: RunRow) -> Result<bool, Error> {
     row.refuse_row()?;
     let (asked, mut is_posted) = (Instant::now(), false);
-    let is_away = row.standing.status.can_go_on() && store.cancel_on_cluster(&row).await?;
+    let mut is_away = false;
+    while row.standing.status.can_go_on() {
+        match store.cancel_on_cluster(&row).await {
+            // It has stopped since it was read.
+            Err(StoreError::Cluster(ClusterError::Changed(_))) if asked.elapsed() < PATIENCE => {
+                tokio::time::sleep(POLL_EVERY).await;
+                row = store.find(&row.id).await?;
+            }
+            found => {
+                is_away = found?;
+                break;
+            }
+        }
+    }
     while row.standing.status != Status::Cancelled {
         if is_away && row.standing.status.can_go_on() {
             if asked.elapsed() > PATIENCE {

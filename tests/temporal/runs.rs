@@ -231,3 +231,19 @@ fn a_run_is_cancelled_while_it_lets_a_write_end() {
     project.once("r", "cancelled");
     gate.open();
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_run_that_has_stopped_since_it_was_read_is_cancelled() {
+    let cluster = Cluster::new();
+    let project = Project::of("nodes: {check: {ask: Well?, next: bad}, bad: {fail: no good}}").on(&cluster);
+    let (_worker, other) = (project.worker(), Project::new().on(&cluster));
+    project.sh("run w.yaml --id r").exits(3);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let options = wf::temporal::options(&cluster.address(), Default::default(), &other.home());
+    let store = wf::temporal::mirror(options, &other.home()).unwrap();
+    let row = runtime.block_on(store.find("r")).unwrap();
+    project.sh("answer r yes").exits(1);
+    assert!(runtime.block_on(wf::stored::cancel(&store, row)).unwrap());
+    project.once("r", "cancelled");
+}
