@@ -12,7 +12,7 @@ use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::sync::Semaphore;
-use wf_engine::remote::{Bench, Bequest, Cluster as _, Errand, Landing, Site};
+use wf_engine::remote::{Bench, Bequest, Cluster as _, ClusterError, Errand, Landing, Site};
 use wf_engine::{Failure, FailureKind};
 
 use crate::client::Temporal;
@@ -117,7 +117,10 @@ impl Activities {
     #[activity(name = "wf.bequeath")]
     pub async fn bequeath(self: Arc<Self>, _context: ActivityContext, all: RawValue) -> Result<(), ActivityError> {
         for bequest in unpack::<Vec<Bequest>>(&all).map_err(refusal)? {
-            self.0.cluster.bequeath(&bequest).await?;
+            match self.0.cluster.bequeath(&bequest).await {
+                Err(ClusterError::Other(why)) => return Err(refusal(why)),
+                kept => kept?,
+            }
         }
         Ok(())
     }

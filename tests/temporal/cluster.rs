@@ -52,7 +52,7 @@ pub struct Cluster {
     pub server: Option<Process>,
     port: u16,
     folder: TempDir,
-    settings: Vec<String>,
+    pub settings: Vec<String>,
 }
 
 impl Cluster {

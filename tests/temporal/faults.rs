@@ -194,12 +194,20 @@ fn the_namespace_the_queue_tls_and_the_key_come_from_wf_toml() {
 
 #[test]
 #[ignore = "needs a Temporal server"]
-fn a_state_that_the_server_refuses_is_told_of() {
+fn a_run_whose_state_the_server_refuses_fails_and_can_be_resumed() {
     // The id of the workflow that holds a state is longer.
-    let cluster = Cluster::with(&["limit.maxIDLength=70"]);
+    let mut cluster = Cluster::with(&["limit.maxIDLength=70"]);
     let project = Project::of("state: {n: 0}\nnodes: {add: {assign: {n: 1}}}").on(&cluster);
+    let worker = project.worker();
+    project.sh("run w.yaml --id r").exits(1).says("`state` cannot be kept: the Temporal server");
+    drop(worker);
+    cluster.kill();
+    cluster.settings.truncate(cluster.settings.len() - 2);
+    cluster.start();
     let _worker = project.worker();
-    project.sh("run w.yaml").exits(1).says("its `state` cannot be kept");
+    assert_eq!(project.sh("state w.yaml --json").exits(0).json()["state"], json!(null));
+    project.sh("resume r").exits(0);
+    assert_eq!(project.sh("state w.yaml --json").exits(0).json()["state"]["n"], 1);
 }
 
 #[test]

@@ -9,9 +9,9 @@ use wf_dsl::{Text, Value};
 use crate::VERSION;
 use crate::batch::{Facts, RowInput};
 use crate::effect::Progress;
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::ledger::Lessons;
-use crate::report::Status;
+use crate::report::{RunError, Status};
 use crate::scheduler::Surroundings;
 use crate::store::{Bequest, Entry, Mail, Record, Standing};
 
@@ -246,6 +246,14 @@ impl Dossier {
             }
         }
         self.record(opening, now);
+    }
+
+    /// A run succeeds only with its `state`. A resume has nothing left to do but to keep that.
+    pub fn fail_to_bequeath(&mut self, why: &str) {
+        let message = format!("the run's `state` cannot be kept: {why}");
+        let standing = &mut self.summary.standing;
+        standing.error = Some(RunError { node: None, kind: FailureKind::Settings, message, help: None });
+        (standing.status, self.output, self.bequests) = (Status::Failed, Value::Null, Vec::new());
     }
 
     /// What drove it is gone, and did not record a stop.

@@ -15,7 +15,6 @@ use wf_engine::{Failure, FailureKind};
 use super::HasDesk;
 use super::watch::{Cancellable, Watch, detached};
 use crate::activities::Activities;
-use crate::options::root_cause;
 use crate::wire::{pack, unpack};
 
 /// How many workers may be lost over one effect before it fails. A write is repeated only as a resume would repeat it.
@@ -46,6 +45,11 @@ struct Flight {
     home: Option<String>,
     /// It has waited long for that worker once, and now waits for as long as it takes.
     is_patient: bool,
+}
+
+pub(super) fn why(error: &ActivityExecutionError) -> String {
+    let root = std::iter::successors(error.failure(), |failure| failure.cause.as_deref()).last();
+    root.map_or_else(|| error.to_string(), |root| root.message.clone())
 }
 
 fn queue_of(dossier: &Dossier) -> Option<String> {
@@ -155,7 +159,7 @@ impl<'a, W: HasDesk> Flights<'a, W> {
                     Err(why) => why,
                 },
                 Err(_) if timeout.is_some() => "its worker stopped answering".to_owned(),
-                Err(error) => root_cause(&error),
+                Err(error) => why(&error),
             };
             let (writes, losses) = (flight.errand.writes(), self.losses.entry(flight.id).or_default());
             *losses += 1;

@@ -9,11 +9,10 @@ use wf_engine::remote::{Dossier, Hosted, Letter, Pause, Stage};
 use wf_engine::scheduler::Surroundings;
 use wf_engine::store::Record;
 
-use super::flights::Flights;
+use super::flights::{Flights, why};
 use super::watch::{Watch, detached};
 use super::{Ended, HasDesk, TASK_TIMEOUT, post_memo};
 use crate::activities::Activities;
-use crate::options::root_cause;
 use crate::wire::{Job, Phase, pack, unpack};
 
 pub(super) async fn host<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job) -> Result<Ended, String> {
@@ -67,34 +66,29 @@ fn stage<W: HasDesk>(watch: &Watch<'_, W>, job: &Job, opening: &[Record]) -> Res
     Stage::new(&job.dossier, opening, &job.of_batch, registry).map_err(|error| error.to_string())
 }
 
-fn a_few_times() -> LocalActivityOptions {
-    LocalActivityOptions::builder()
-        .start_to_close_timeout(TASK_TIMEOUT)
-        .retry_policy(RetryPolicy::builder().maximum_attempts(3).build())
-        .cancellation_token(detached())
-        .build()
-}
-
 async fn survey<W: HasDesk>(watch: &Watch<'_, W>, job: &mut Job, stage: &Stage) -> Result<Surroundings, String> {
     if !stage.site.needs_survey() {
         return Ok(Surroundings::default());
     }
-    let found = watch.context.execute_local_activity(Activities::survey, pack(&stage.site), a_few_times());
+    let options = LocalActivityOptions::builder()
+        .start_to_close_timeout(TASK_TIMEOUT)
+        .retry_policy(RetryPolicy::builder().maximum_attempts(3).build())
+        .cancellation_token(detached());
+    let found = watch.context.execute_local_activity(Activities::survey, pack(&stage.site), options.build());
     // With settings that the worker cannot read, the first effect fails and says so.
     watch.showing(&mut job.dossier, found).await.map_or_else(|_| Ok(Surroundings::default()), |found| unpack(&found))
 }
 
 /// The run counts as running until its `state` is kept, so that whoever sees it succeed finds that too.
-async fn bequeath<W: HasDesk>(watch: &Watch<'_, W>, dossier: &mut Dossier) -> Result<(), String> {
-    let kept = watch.context.execute_local_activity(Activities::bequeath, pack(&dossier.bequests), a_few_times());
+async fn bequeath<W: HasDesk>(watch: &Watch<'_, W>, dossier: &mut Dossier) {
+    let options = LocalActivityOptions::builder().start_to_close_timeout(TASK_TIMEOUT).cancellation_token(detached());
+    let kept = watch.context.execute_local_activity(Activities::bequeath, pack(&dossier.bequests), options.build());
     let status = std::mem::replace(&mut dossier.summary.standing.status, Status::Running);
-    // As a refusal, it is told to whoever follows the run, and the server has it tried again.
-    watch
-        .showing(dossier, kept)
-        .await
-        .map_err(|error| format!("its `state` cannot be kept: {}", root_cause(&error)))?;
-    dossier.summary.standing.status = status;
-    Ok(())
+    // It is tried until it is done or refused.
+    match watch.showing(dossier, kept).await {
+        Ok(()) => dossier.summary.standing.status = status,
+        Err(error) => dossier.fail_to_bequeath(&why(&error)),
+    }
 }
 
 /// Until the run stops, or the history is full and nothing is under way.
@@ -128,7 +122,7 @@ async fn drive<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job, stage: Stage
     job.baton = hosted.baton();
     watch.put_back(hosted.unheard());
     if !W::IS_ROW && !job.dossier.bequests.is_empty() {
-        bequeath(watch, &mut job.dossier).await?;
+        bequeath(watch, &mut job.dossier).await;
     }
     watch.showing(&mut job.dossier, flights.finish()).await;
     Ok(ended)
