@@ -98,9 +98,9 @@ fn a_large_value_goes_through_s3_and_one_that_cannot_be_stored_is_not_fetched_wi
 fn a_long_loop_of_pure_nodes_is_cut_into_several_tasks() {
     let cluster = Cluster::new();
     let workflow = "vars: {n: 0}\noutputs: {n: '{{ vars.n }}'}
-nodes: {add: {assign: {n: '{{ vars.n + 1 }}'}, next: ['add if vars.n < 40000', exit]}}";
+nodes: {add: {assign: {n: '{{ vars.n + 1 }}'}, next: ['add if vars.n < 80000', exit]}}";
     let project = Project::of(workflow).on(&cluster);
     let _worker = project.worker();
-    assert_eq!(project.sh("run w.yaml --id r -q --json").exits(0).json()["output"]["n"], 40_000);
+    assert_eq!(project.sh("run w.yaml --id r -q --json").exits(0).json()["output"]["n"], 80_000);
     assert!(cluster.history("r").contains("EVENT_TYPE_TIMER_FIRED"));
 }

@@ -29,7 +29,7 @@ use crate::usage::Usage;
 
 /// How many slices of pure nodes one step runs, before the cluster gets its turn. A step holds up its worker's other
 /// runs, hears no cancel, and is begun again if it takes too long.
-const SLICES_AT_A_TIME: usize = 4;
+const SLICES_AT_A_TIME: usize = 8;
 /// A cluster bounds how much a run may have under way, and how large its history may grow meanwhile.
 const MOST_UNDER_WAY: usize = 200;
 
