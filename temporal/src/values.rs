@@ -1,6 +1,5 @@
 //! Large payloads go to an object store, in pieces named by their hash, and the history holds only those names.
 
-use std::path::Path as FilePath;
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, try_join_all};
@@ -12,6 +11,7 @@ use object_store::{ObjectStore, ObjectStoreExt as _, RetryConfig};
 use temporalio_common::data_converters::{PayloadCodec, PayloadConversionError, SerializationContextData};
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use wf_engine::remote::ClusterError;
+use wf_engine::store::make_private_folder;
 
 use crate::options::Options;
 use crate::wire;
@@ -97,13 +97,6 @@ impl Values {
         let pieces: Vec<_> = stream::iter(names).map(get).buffered(PIECES_AT_ONCE).try_collect().await?;
         Ok(wire::payload(wire::JSON, pieces.concat()))
     }
-}
-
-fn make_private_folder(path: &FilePath) -> std::io::Result<()> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 type Converted = BoxFuture<'static, Result<Vec<Payload>, PayloadConversionError>>;

@@ -224,3 +224,26 @@ fn a_worker_that_is_slow_to_answer_is_not_taken_for_gone() {
     worker.signal(Signal::CONT);
     answer.end().exits(0);
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_run_and_a_row_name_the_worker_that_they_wait_for() {
+    let cluster = Cluster::new();
+    let workflow = "
+inputs: {n: {type: int, default: 0}}
+nodes:
+  write: {shell: [sh, -c, 'echo kept > note.txt'], next: check}
+  check: {ask: Go on?, next: read}
+  read: {shell: [cat, note.txt]}
+outputs: {text: '{{ read.stdout }}'}";
+    let project = Project::of(workflow).file("rows.csv", "n\n1\n").on(&cluster).impatient();
+    let first = project.worker_with(&["--name", "first"]);
+    project.sh("run w.yaml --id r").exits(3);
+    project.sh("batch w.yaml --items rows.csv --id b").exits(3);
+    drop(first);
+    let _second = project.worker_with(&["--name", "second"]);
+    let mut answers = ["r", "b"].map(|id| project.start(&["answer", id, "yes", "--events"]));
+    answers.iter_mut().for_each(|answer| _ = answer.prints(&["`--name first`"]));
+    let _first = project.worker_with(&["--name", "first"]);
+    answers.iter_mut().for_each(|answer| _ = answer.prints(&["kept"]).end().exits(0));
+}

@@ -84,6 +84,8 @@ pub struct Home {
     pub queue: String,
     /// Until then, any other worker will do as well.
     pub is_written: bool,
+    /// It seems to be gone, and the run cannot go on without it.
+    pub is_awaited: bool,
 }
 
 /// What a run has told that its journal does not hold.
@@ -205,6 +207,16 @@ impl Dossier {
 
     pub fn status(&self) -> Status {
         self.summary.standing.status
+    }
+
+    /// What to tell whoever follows it, if it stands still for want of one worker.
+    pub(crate) fn hold_up(&self) -> Option<String> {
+        let Home { queue, .. } = self.home.as_ref().filter(|home| home.is_awaited)?;
+        let name = queue.rsplit_once('@').map_or(&**queue, |(_, name)| name);
+        Some(format!(
+            "`{}` waits for the worker that has its workspace; start that again, or one with its files and `--name {name}`",
+            self.summary.id
+        ))
     }
 
     pub(crate) fn record(&mut self, records: Vec<Record>, at: u64) {

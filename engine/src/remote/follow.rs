@@ -31,6 +31,7 @@ struct Follower {
     has_stopped: bool,
     leaves: bool,
     waiting: Vec<Waiting>,
+    hold_up: Option<String>,
 }
 
 pub(crate) async fn follow(cluster: Arc<dyn Cluster>, run: Run, mut host: Host) -> Result<Report, StoreError> {
@@ -66,6 +67,7 @@ pub(crate) async fn follow(cluster: Arc<dyn Cluster>, run: Run, mut host: Host) 
         has_stopped: false,
         leaves: false,
         waiting: Vec::new(),
+        hold_up: None,
     };
     let followed = follower.follow().await;
     let Follower { mut journal, mut narrator, .. } = follower;
@@ -136,10 +138,7 @@ impl Follower {
                 Ok(None) => {
                     return Err(ClusterError::Other(format!("the server has lost the run `{}`", self.id)).into());
                 }
-                Err(error) => {
-                    let warning = |text: String| What::Warning { node: Default::default(), text: text.into() };
-                    patience.bear(error)?.into_iter().for_each(|text| self.narrator.tell(warning(text)));
-                }
+                Err(error) => patience.bear(error)?.into_iter().for_each(|text| self.warn(text)),
             }
             tokio::select! {
                 () = sleep(rest_after(last_news.elapsed())) => {}
@@ -157,6 +156,10 @@ impl Follower {
         }
     }
 
+    fn warn(&self, text: String) {
+        self.narrator.tell(What::Warning { node: Default::default(), text: text.into() });
+    }
+
     async fn send(&mut self) -> Result<(), ClusterError> {
         if self.outbox.is_empty() {
             return Ok(());
@@ -171,6 +174,8 @@ impl Follower {
 
     async fn take(&mut self, news: News) -> Result<Standing, StoreError> {
         self.store.absorb(self.cursor, &news, true).await?;
+        let before = std::mem::replace(&mut self.hold_up, news.part.hold_up());
+        self.hold_up.clone().filter(|_| before.is_none()).into_iter().for_each(|text| self.warn(text));
         let News { part: Dossier { records, notes, summary, .. }, next, has_more } = news;
         self.cursor = next;
         self.narrator.read(records, &notes).map_err(unfit)?;

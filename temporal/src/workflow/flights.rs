@@ -140,15 +140,19 @@ impl<'a, W: HasDesk> Flights<'a, W> {
     }
 
     pub(super) fn land(&mut self, hosted: &mut Hosted, dossier: &mut Dossier) {
-        dossier.home = self.settled.take().map(|queue| Home { queue, is_written: false }).or(dossier.home.take());
+        dossier.home = self
+            .settled
+            .take()
+            .map(|queue| Home { queue, is_written: false, is_awaited: false })
+            .or(dossier.home.take());
         for (flight, result) in std::mem::take(&mut self.landed) {
             let timeout = result.as_ref().err().and_then(|error| Some(error.as_timeout()?.timeout_type()));
             if timeout == Some(TimeoutType::ScheduleToStart) {
-                self.wait_longer(flight, hosted, dossier);
+                self.wait_longer(flight, dossier);
                 continue;
             }
             if let Some(home) = dossier.home.as_mut().filter(|_| flight.home.is_some()) {
-                home.is_written |= flight.errand.writes();
+                (home.is_written, home.is_awaited) = (home.is_written || flight.errand.writes(), false);
             }
             let why = match result {
                 Ok(landing) => match unpack(&landing) {
@@ -174,14 +178,12 @@ impl<'a, W: HasDesk> Flights<'a, W> {
     }
 
     /// Its home has not taken it up. A run that has written nothing there can move.
-    fn wait_longer(&mut self, mut flight: Flight, hosted: &mut Hosted, dossier: &mut Dossier) {
+    fn wait_longer(&mut self, mut flight: Flight, dossier: &mut Dossier) {
         if queue_of(dossier) == flight.home {
             let may_write = self.sent.values().any(|(other, _)| other.home.is_some() && other.errand.writes());
             flight.is_patient = may_write || dossier.home.as_ref().is_some_and(|home| home.is_written);
-            dossier.home.take_if(|_| !flight.is_patient);
-        }
-        if let Some(home) = flight.home.as_ref().filter(|_| flight.is_patient) {
-            hosted.warn(format!("the run has waited long for the worker `{home}`, which has its workspace"));
+            dossier.home =
+                dossier.home.take().filter(|_| flight.is_patient).map(|home| Home { is_awaited: true, ..home });
         }
         self.held.push_back(flight);
     }

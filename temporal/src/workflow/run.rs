@@ -120,6 +120,7 @@ async fn drive<W: HasDesk>(watch: &mut Watch<'_, W>, job: &mut Job, stage: Stage
         }
     };
     job.baton = hosted.baton();
+    job.dossier.home.iter_mut().for_each(|home| home.is_awaited = false);
     watch.put_back(hosted.unheard());
     if !W::IS_ROW && !job.dossier.bequests.is_empty() {
         bequeath(watch, &mut job.dossier).await;

@@ -2,6 +2,7 @@
 //! and copies them back as they stop.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
@@ -10,10 +11,14 @@ use crate::batch::{Pool, Tally, row_id};
 use crate::driver::{Control, Controls, Host};
 use crate::event::{Event, What};
 use crate::ledger::Ledger;
-use crate::remote::{Cluster, ClusterError, Dossier, Letter, Narrator, News, Patience, RowOrder, mail_of};
+use crate::remote::{Cluster, ClusterError, Cursor, Dossier, Letter, Narrator, News, Patience, RowOrder, mail_of};
 use crate::report::Status;
 use crate::run::Run;
 use crate::store::{Journal, Mail, Standing, StoreError, with_documents};
+
+/// With no news for this long, the rows that run are asked what holds them up.
+const LONG_QUIET: Duration = Duration::from_secs(10);
+const MOST_ROWS_ASKED: usize = 8;
 
 pub(super) struct Away {
     outbox: Letter,
@@ -23,6 +28,7 @@ pub(super) struct Away {
     nobody: Controls,
     has_stopped: bool,
     leaves: bool,
+    hold_up: Option<String>,
 }
 
 impl Away {
@@ -41,8 +47,8 @@ impl Conductor<'_> {
         let may_be_behind = self.batch.is_resumed && !self.host.redo;
         let outbox = Letter { opening: self.batch.journal.take_appended(), may_be_behind, ..Letter::default() };
         let nobody = Host::default().controls();
-        self.away = Some(Away { outbox, mailed: Vec::new(), nobody, has_stopped: false, leaves: false });
-        let (mut is_handed_over, mut last_stopped) = (false, None);
+        self.away = Some(Away { outbox, mailed: Vec::new(), nobody, has_stopped: false, leaves: false, hold_up: None });
+        let (mut is_handed_over, mut last_stopped, mut quiet_since) = (false, None, Instant::now());
         loop {
             while let Some(due) = self.next_row().await? {
                 self.start(due, None).await?;
@@ -69,6 +75,12 @@ impl Conductor<'_> {
             match news.await {
                 Ok(None) => break,
                 Ok(Some((News { part, next, has_more }, rows))) => {
+                    if next != cursor {
+                        quiet_since = Instant::now();
+                    } else if quiet_since.elapsed() > LONG_QUIET {
+                        self.warn_of_hold_up(&*cluster, &part.live).await;
+                        quiet_since = Instant::now();
+                    }
                     (cursor, patience) = (next, Patience::default());
                     for (index, known, row) in rows {
                         last_stopped = last_stopped.max(Some(index));
@@ -177,6 +189,18 @@ impl Conductor<'_> {
         self.checkpoint().await?;
         self.live.clear();
         Ok(!self.is_stopping() && (!self.mailed.is_empty() || self.ask().await?))
+    }
+
+    async fn warn_of_hold_up(&mut self, cluster: &dyn Cluster, live: &[u32]) {
+        let mut hold_up = None;
+        for index in live.iter().take(MOST_ROWS_ASKED) {
+            let past_its_end = Cursor { records: u32::MAX as usize, ..Cursor::default() };
+            // The next look at the batch tells of any trouble with the cluster.
+            let Ok(news) = cluster.news(&row_id(&self.batch.row.id, *index), past_its_end).await else { return };
+            hold_up = hold_up.or(news.and_then(|news| news.part.hold_up()));
+        }
+        let before = self.away.as_mut().and_then(|away| std::mem::replace(&mut away.hold_up, hold_up.clone()));
+        hold_up.filter(|_| before.is_none()).into_iter().for_each(|text| self.warn(text));
     }
 
     fn warn(&self, text: String) {
