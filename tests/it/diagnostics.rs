@@ -304,3 +304,13 @@ fn of_several_broken_settings_the_first_is_reported() {
     }
     project.wf(&[&["validate"], &files[..]].concat()).exits(2).says("first/wf.toml");
 }
+
+#[test]
+fn a_fault_deep_in_the_arguments_of_filters_and_tests_is_parsed_once() {
+    // Parsed again at each level, these would take hours.
+    for (open, close) in [("1 | d(", ")"), ("1 is eq(", ")"), ("1 is in [", "]")] {
+        let file = format!("nodes: {{a: {{text: '{{{{ {}1 2{} }}}}'}}}}", open.repeat(22), close.repeat(22));
+        let shown = compile(&file).render_diagnostics(false);
+        assert!(shown.contains("expected an operator or a closing bracket, found `2"), "{shown}");
+    }
+}
