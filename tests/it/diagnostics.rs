@@ -314,3 +314,12 @@ fn a_fault_deep_in_the_arguments_of_filters_and_tests_is_parsed_once() {
         assert!(shown.contains("expected an operator or a closing bracket, found `2"), "{shown}");
     }
 }
+
+#[test]
+fn a_long_chain_of_nots_is_refused_before_it_is_built() {
+    let shown = |link: &str, count| {
+        compile(&format!("nodes: {{a: {{text: '{{{{ {}true }}}}'}}}}", link.repeat(count))).render_diagnostics(false)
+    };
+    assert!(shown("true == not ", 20_000).contains("more than 16 of `not`"));
+    assert_eq!(shown("true and not ", 40), "");
+}

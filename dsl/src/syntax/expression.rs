@@ -14,6 +14,8 @@ use crate::value::{Number, Text, Value};
 const MAX_DEPTH: u16 = 200;
 /// What a filter or a call counts as, since it takes that much more of the stack.
 const CALL_DEPTH: u16 = 4;
+/// pest recurses on each `not` until an `and` or an `or`, before any depth is known.
+const MAX_NOTS: usize = 16;
 
 static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
     let left = |rule| Op::infix(rule, Assoc::Left);
@@ -67,6 +69,18 @@ fn node(range: Range<usize>, mut kind: Kind) -> Parsed<Expr> {
 }
 
 fn operation(pair: Pair<'_, Rule>) -> Parsed<Expr> {
+    let mut nots = 0;
+    for part in pair.clone().into_inner() {
+        match part.as_rule() {
+            Rule::and | Rule::or => nots = 0,
+            Rule::not if nots == MAX_NOTS => {
+                let message = format!("this has more than {MAX_NOTS} of `not` with no `and` or `or` between them");
+                return Err(SyntaxError::new(range(&part), message, "put brackets around each: `(not a)`"));
+            }
+            Rule::not => nots += 1,
+            _ => {}
+        }
+    }
     PRECEDENCE
         .map_primary(operand)
         .map_prefix(|not, negated| {
