@@ -323,3 +323,14 @@ fn a_long_chain_of_nots_is_refused_before_it_is_built() {
     assert!(shown("true == not ", 20_000).contains("more than 16 of `not`"));
     assert_eq!(shown("true and not ", 40), "");
 }
+
+#[test]
+fn the_name_in_a_filter_tag_is_checked() {
+    let shown = |name: &str| {
+        let file = format!("nodes: {{a: {{text: '{{% filter {name} %}}a{{% endfilter %}}'}}}}");
+        compile(&file).render_diagnostics(false)
+    };
+    assert_eq!(shown("upper"), "");
+    assert!(shown("uper").contains("did you mean `upper`?"));
+    assert!(shown("show").contains("write `value | show`"));
+}

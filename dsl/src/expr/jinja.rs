@@ -157,6 +157,11 @@ pub(crate) fn known_names(way: Way) -> impl Iterator<Item = &'static str> + Clon
     first.iter().chain(second).chain(tolerant).copied()
 }
 
+/// Whether `{% filter %}` can name it. minijinja looks only when it comes to the tag.
+pub(crate) fn is_block_filter(name: &str) -> bool {
+    !ENVIRONMENT.empty_state().apply_filter(name, &[]).is_err_and(|error| error.kind() == ErrorKind::UnknownFilter)
+}
+
 /// What the checker knows of a filter's result.
 pub(crate) fn result_of_filter(name: &str, subject: &Type) -> Type {
     match (name, subject.required()) {

@@ -13,7 +13,7 @@ mod url;
 pub use binding::Binding;
 pub(crate) use binding::{Bound, Callee, Conversion};
 pub use eval::{EvalError, Scope};
-pub(crate) use jinja::{CALLBACK, Tags, known_names, result_of_filter};
+pub(crate) use jinja::{CALLBACK, Tags, is_block_filter, known_names, result_of_filter};
 pub use template::Condition;
 pub(crate) use template::{Layout, Piece, Role, Template};
 pub(crate) use tree::{Applied, Arithmetic, Comparison, Expr, Kind, Way};

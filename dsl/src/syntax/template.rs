@@ -5,7 +5,8 @@ use std::fmt::Write as _;
 use pest::iterators::Pair;
 
 use super::{Parsed, Rule, SyntaxError, expression, next, parse, range};
-use crate::expr::{CALLBACK, Expr, Kind, Layout, Piece, Role, Tags, Template, Way};
+use crate::expr::{CALLBACK, Expr, Kind, Layout, Piece, Role, Tags, Template, Way, is_block_filter, known_names};
+use crate::suggest::suggest;
 use crate::value::Text;
 
 /// minijinja recurses on each `elif`, and sets no limit on them.
@@ -57,6 +58,20 @@ fn output_expression(output: Pair<'_, Rule>) -> Parsed<Pair<'_, Rule>> {
     next(&mut parts)
 }
 
+fn check_block_filter(pair: &Pair<'_, Rule>) -> Parsed<()> {
+    let name = pair.as_str();
+    if is_block_filter(name) {
+        return Ok(());
+    }
+    let (message, help) = if known_names(Way::Filter).any(|known| known == name) {
+        (format!("the `filter` tag cannot apply `{name}`"), format!("write `value | {name}`"))
+    } else {
+        let usable = known_names(Way::Filter).filter(|known| is_block_filter(known));
+        (format!("unknown filter `{name}`"), suggest(name, "filters", usable))
+    };
+    Err(SyntaxError::new(range(pair), message, help))
+}
+
 /// Writes the template again for minijinja, with a call back into our evaluator in place of each expression.
 /// So there is one meaning of an expression, in a guard and in a prompt alike.
 struct Rewriter<'a> {
@@ -92,7 +107,8 @@ impl<'a> Rewriter<'a> {
         let mut bound = Vec::new();
         for part in tag.into_inner() {
             match part.as_rule() {
-                Rule::name if rule != Rule::filter_tag => bound.push(part.as_str()),
+                Rule::name if rule == Rule::filter_tag => check_block_filter(&part)?,
+                Rule::name => bound.push(part.as_str()),
                 Rule::operation => {
                     self.expression(Role::Bound, part)?;
                     bound.push("loop");
