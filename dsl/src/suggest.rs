@@ -1,9 +1,15 @@
 //! The wording of "did you mean".
 
+/// The edit distance takes time in proportion to the square of the length.
+const LONGEST_NAME: usize = 256;
+
 /// The candidate that `name` is most likely a slip for: first by letter case, then by edit distance.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     let lower = name.to_lowercase();
     let length = lower.chars().count();
+    if length > LONGEST_NAME {
+        return None;
+    }
     let allowed = (length / 3).max(1);
     candidates
         .into_iter()

@@ -334,3 +334,10 @@ fn the_name_in_a_filter_tag_is_checked() {
     assert!(shown("uper").contains("did you mean `upper`?"));
     assert!(shown("show").contains("write `value | show`"));
 }
+
+#[test]
+fn a_huge_name_is_not_compared_with_others() {
+    let nearest = |length| wf::dsl::suggest::nearest(&"a".repeat(length), ["a".repeat(length + 1)]);
+    assert!(nearest(200).is_some());
+    assert_eq!(nearest(30_000), None);
+}
