@@ -341,3 +341,11 @@ fn a_huge_name_is_not_compared_with_others() {
     assert!(nearest(200).is_some());
     assert_eq!(nearest(30_000), None);
 }
+
+#[test]
+fn python_that_is_indented_without_end_is_left_to_python() {
+    let blocks: String = (0..600).map(|level| format!("{}if x:\n", " ".repeat(level))).collect();
+    let python = format!("{blocks}{}x = 'a'", " ".repeat(600));
+    let file = serde_json::json!({"nodes": {"a": {"code": {"python": python}}}});
+    crate::support::Project::of(&file.to_string()).wf(&["validate", "w.yaml"]).exits(0);
+}

@@ -1,5 +1,6 @@
 //! Reads Python without running it: its top-level functions, its imports and its faults of syntax.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use tree_sitter::{Node, Parser, Tree};
@@ -10,6 +11,8 @@ use crate::{object, schema};
 
 /// A hint that nests deeper says nothing more.
 const DEEPEST_HINT: usize = 8;
+/// The grammar's scanner overruns its buffer, and aborts, from 384 levels of indentation. Python allows 100.
+const MOST_INDENTATIONS: usize = 380;
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 
@@ -78,6 +81,13 @@ pub(super) fn imports(source: &str) -> Vec<&str> {
 }
 
 fn parse(source: &str) -> Option<Tree> {
+    // Each level needs an indentation of its own, which a backslash carries over a line break.
+    let gaps = source.split(|letter: char| !letter.is_ascii_whitespace() && letter != '\\');
+    let indentations =
+        gaps.filter_map(|gap| gap.rsplit_once('\n').map(|(_, last)| if gap.contains('\\') { gap } else { last }));
+    if indentations.collect::<HashSet<_>>().len() > MOST_INDENTATIONS {
+        return None;
+    }
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_python::LANGUAGE.into()).ok()?;
     parser.parse(source, None)
