@@ -133,12 +133,15 @@ edges: [{source_node: 1, target_node: 2}, {source_node: 2, target_node: 9}]";
 
 #[test]
 fn a_damaged_or_huge_file_is_refused() {
-    let cases: [(Vec<u8>, &str); 6] = [
+    let attributes: String = (0..257).map(|at| format!(" a{at}=''")).collect();
+    let cases: [(Vec<u8>, &str); 8] = [
         (zipped(&[("workflow/a.json", &vec![b' '; 33 << 20])]), "more than the limit of 32 MB"),
         (zipped(&[("a.zip", &[1, 0, 0, 0, 0, 0, 0, 9, 0])]), "is damaged"),
         (zipped(&[("notes.txt", b"hello")]), "no canvas under `workflow/`"),
         (b"PK\x03\x04 cut short".to_vec(), "cannot read `w`"),
         (b"<workflow><node id='1'></workflow>".to_vec(), "not valid XML"),
+        (b"<workflow><node></workflow>".to_vec(), "expected `</node>`"),
+        (format!("<workflow{attributes}/>").into(), "limit of 256 attributes"),
         ("<a>".repeat(100_000).into(), "nests more than"),
     ];
     for (bytes, message) in cases {

@@ -1,5 +1,7 @@
 //! Reads XML into elements that know their places.
 
+use std::error::Error as _;
+
 use quick_xml::XmlVersion;
 use quick_xml::events::{BytesStart, Event};
 
@@ -7,6 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 
 const MAX_DEPTH: usize = 32;
+const MAX_ATTRIBUTES: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Element {
@@ -43,11 +46,16 @@ impl Element {
         let mut attributes = Vec::new();
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|error| error.to_string())?;
-            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| error.to_string())?;
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| reason(&error))?;
             attributes.push((attribute.key.as_ref().to_owned(), value.into_owned()));
         }
         Ok(Element { span, name: tag.name().as_ref().to_owned(), attributes, ..Element::default() })
     }
+}
+
+/// The error itself says no more than "ill-formed XML".
+fn reason(error: &quick_xml::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), ToString::to_string)
 }
 
 /// The `<workflow>` of `text`, which stands at `file`.
@@ -63,7 +71,7 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Element, Box<Diagnostic>> 
         let start = reader.buffer_position() as usize;
         let event = reader.read_event();
         let span = file.at(start..reader.buffer_position() as usize);
-        match event.map_err(|error| fault(span, error.to_string()))? {
+        match event.map_err(|error| fault(span, reason(&error)))? {
             Event::Start(_) if open.len() >= MAX_DEPTH => {
                 return Err(Diagnostic::error(
                     span,
@@ -71,6 +79,10 @@ pub(super) fn parse(text: &str, file: Span) -> Result<Element, Box<Diagnostic>> 
                     "flatten it",
                 )
                 .into());
+            }
+            Event::Start(tag) if tag.attributes().take_while(Result::is_ok).nth(MAX_ATTRIBUTES).is_some() => {
+                let message = format!("this element has more than the limit of {MAX_ATTRIBUTES} attributes");
+                return Err(Diagnostic::error(span, message, "remove those that are not needed").into());
             }
             Event::Start(tag) => {
                 let element = Element::opened(&tag, span).map_err(|why| fault(span, why))?;
