@@ -123,10 +123,14 @@ edges: [{source_node: 1, target_node: 2}, {source_node: 2, target_node: 9}]";
             "new.zip",
             zipped(&[("a/MANIFEST.yml", b"main: {name: a}"), ("a/workflow/a-draft.yaml", export.as_bytes())]),
         )
+        .file(
+            "mac.zip",
+            zipped(&[("workflow/._a.yaml", b"\0\x05\x16\x07\xff"), ("workflow/a.yaml", export.as_bytes())]),
+        )
         .file("unzipped/MANIFEST.yml", "main: {name: a}")
         .file("unzipped/workflow/0-callee-draft.json", canvas(&[start(Value::Null), end(&[])], "1>9"))
         .file("unzipped/workflow/a-draft.yaml", export);
-    for file in ["bare.json", "pasted.txt", "studio.yml", "packed.zip", "new.zip", "unzipped"] {
+    for file in ["bare.json", "pasted.txt", "studio.yml", "packed.zip", "new.zip", "mac.zip", "unzipped"] {
         assert_eq!(output(&project, file, json!({"name": 7})), json!({"said": "{% Hi 7 😀 {{nobody}}"}), "{file}");
     }
 }

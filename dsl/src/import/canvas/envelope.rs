@@ -120,5 +120,7 @@ fn is_main(draft: &Path, manifest: &Tree) -> bool {
 }
 
 fn is_draft(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+    // macOS keeps a file's attributes beside it, as `._NAME`, on a disk that has no place for them.
+    !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
+        && path.extension().is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
 }
