@@ -17,13 +17,23 @@ const MAX_DEPTH: usize = 64;
 const MAX_ALIASED: usize = 1_000_000;
 /// A small value takes a hundred times its length in memory, once it is compiled.
 const MAX_VALUES: usize = 2_000_000;
+/// In characters. YAML's own limit is 1,024, and JSON has none, but the parser holds this much while it looks for a `:`.
+const LONGEST_JSON_KEY: usize = 65_536;
 const ODD_SPACE: &str = "a space here or just above is not a plain one, as happens in pasted text: type it again";
 
 /// Reads `text`, which stands at `file`. It gives nothing if the text is not YAML.
 pub fn parse(text: &str, file: Span, diagnostics: &mut Vec<Diagnostic>) -> Option<Tree> {
-    let parser = Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false });
+    let mut options = granit_parser::options! { emit_comments: false };
+    let is_json = serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok();
+    if is_json {
+        options.simple_key_max_lookahead = LONGEST_JSON_KEY;
+    }
+    let masked = if is_json { masked(text) } else { None };
+    let parser = Parser::new_from_str_with_options(masked.as_deref().unwrap_or(text), options);
+    let is_masked = masked.is_some();
     let faults_before = diagnostics.len();
-    let mut reader = Reader { parser, text, file, anchors: HashMap::new(), aliased: 0, values: 0, diagnostics };
+    let mut reader =
+        Reader { parser, text, is_masked, file, anchors: HashMap::new(), aliased: 0, values: 0, diagnostics };
     let fault = match reader.document() {
         Ok(tree) => return Some(tree),
         Err(fault) => *fault,
@@ -35,11 +45,23 @@ pub fn parse(text: &str, file: Span, diagnostics: &mut Vec<Diagnostic>) -> Optio
     None
 }
 
+/// JSON with `_`, byte for byte, for each character that its strings may hold and YAML's may not; none if it has none.
+fn masked(json: &str) -> Option<String> {
+    let is_barred = |letter| matches!(letter, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
+    let mask = |letter: char| match is_barred(letter) {
+        true => std::iter::repeat_n('_', letter.len_utf8()),
+        false => std::iter::repeat_n(letter, 1),
+    };
+    json.contains(is_barred).then(|| json.chars().flat_map(mask).collect())
+}
+
 type Read<T> = Result<T, Box<Diagnostic>>;
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     text: &'a str,
+    /// Whether the parser reads a [`masked`] copy of `text`.
+    is_masked: bool,
     file: Span,
     anchors: HashMap<usize, Tree>,
     /// How many values have been copied for anchors and aliases.
@@ -92,6 +114,9 @@ impl<'a> Reader<'a> {
         }
         let (tree, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let written = self.text.get(span.range()).filter(|_| self.is_masked);
+                let value =
+                    written.and_then(|json| serde_json::from_str::<String>(json).ok()).map_or(value, Into::into);
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
                 if is_plain && !value.is_empty() {
                     self.check_comment_after(span, 1, value.contains(' '));

@@ -173,3 +173,14 @@ fn a_valid_json_schema_is_taken_with_all_that_it_allows() {
         assert_eq!(compile(&file).render_diagnostics(false), "");
     }
 }
+
+#[test]
+fn json_may_hold_characters_and_long_keys_that_yaml_may_not() {
+    let odd = "a\u{7f}\u{80}\u{85}\u{9f}\u{ffff}_\"\n安";
+    for fields in [json!({odd: [odd, 1, null, "2"]}), json!({"k".repeat(5000): 1})] {
+        let file = json!({"nodes": {"a": {"set": {"v": fields}}}});
+        for saved in [format!("{file}"), format!("{file:#}")] {
+            assert_eq!(output("w.json", saved)["v"], fields);
+        }
+    }
+}
