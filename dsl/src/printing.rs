@@ -59,7 +59,8 @@ fn is_misread(text: &str) -> bool {
     let is_left_bare = || serde_yaml::to_string(text).is_ok_and(|written| written.trim_end() == text);
     text == "<<"
         || text.contains(['\u{85}', '\u{2028}', '\u{2029}'])
-        || yaml::plain(text).as_str().is_none() && is_left_bare()
+        // The reader takes such a space before a key for a slip of indentation.
+        || (yaml::plain(text).as_str().is_none() || text.starts_with(yaml::is_odd_space)) && is_left_bare()
 }
 
 /// `'{{ a or '''' }}'` is hard to read.

@@ -298,7 +298,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn is_odd_space(letter: char) -> bool {
+pub(crate) fn is_odd_space(letter: char) -> bool {
     letter.is_whitespace() && !letter.is_ascii()
 }
 

@@ -184,3 +184,10 @@ fn json_may_hold_characters_and_long_keys_that_yaml_may_not() {
         }
     }
 }
+
+#[test]
+fn a_converted_key_may_start_with_a_wide_space() {
+    let fields = json!({"\u{3000}名": 1, "\u{a0}a": 2});
+    let project = Project::of(&json!({"nodes": {"a": {"set": {"v": fields}}}}).to_string());
+    assert_eq!(output("w.yaml", &project.wf(&["convert", "w.yaml"]).exits(0).stdout)["v"], fields);
+}
