@@ -11,7 +11,7 @@ use wf_engine::{BoxFuture, Call, Failure, FailureKind};
 use super::files::error::{Error, at};
 use super::files::workspace::{Purpose, shown};
 use super::files::{self, Job, unzip};
-use super::{Tool, ToolOutput, ToolRequest};
+use super::{Tool, ToolOutput, ToolRequest, signature};
 use crate::sandbox::{Invocation, Policy};
 use crate::settings::Settings;
 
@@ -37,14 +37,14 @@ impl Tool for Kaggle {
     fn signature(&self) -> ToolSignature {
         let competition = ("competition", Type::String, "The competition's name in its URL, such as `titanic`.");
         let signature = match self.0 {
-            Action::Download => files::signature(
+            Action::Download => signature(
                 "download_dataset",
                 "Download the data of a Kaggle competition, and unzip it.",
                 &[competition, ("path", Type::String, "The folder to put it in, as a path from the workspace.")],
             ),
             Action::Submit => ToolSignature {
                 spellings: &[("path", "file_path"), ("message", "submit_message")],
-                ..files::signature(
+                ..signature(
                     "submit_csv",
                     "Submit predictions to a Kaggle competition.",
                     &[
@@ -54,7 +54,7 @@ impl Tool for Kaggle {
                     ],
                 )
             },
-            Action::Scores => files::signature(
+            Action::Scores => signature(
                 "get_scores",
                 "List your submissions to a Kaggle competition, with their scores.",
                 &[competition],

@@ -1,5 +1,6 @@
 //! Tools, which an agent or a `tool` node calls.
 
+mod arguments;
 pub(crate) mod basic;
 pub mod documents;
 pub mod files;
@@ -20,6 +21,7 @@ use wf_dsl::Value;
 use wf_dsl::catalogue::ToolSignature;
 use wf_engine::{BoxFuture, Call, Failure};
 
+use self::arguments::{Arguments, signature};
 use crate::settings::Settings;
 pub(crate) use toolbox::Toolbox;
 

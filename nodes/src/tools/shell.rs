@@ -11,7 +11,7 @@ use wf_engine::{BoxFuture, Call, Failure};
 use super::files::error::{Error, Fault, at};
 use super::files::workspace::Purpose;
 use super::files::{self, Job};
-use super::{Tool, ToolOutput, ToolRequest};
+use super::{Tool, ToolOutput, ToolRequest, signature};
 use crate::sandbox::{Invocation, Policy, Ran};
 use crate::settings::Settings;
 
@@ -38,7 +38,7 @@ impl Tool for Shell {
                 .optional("sandbox", sandbox.into())
                 .optional("keep_container", Form::Literal(Type::Bool)),
             writes: true,
-            ..files::signature(
+            ..signature(
                 "shell",
                 "Run a shell command or script in the workspace, and get its output. Each call is a new shell with no input.",
                 &[

@@ -8,10 +8,11 @@ use cap_std::fs::Metadata;
 use wf_dsl::Value;
 use wf_engine::{Failure, Secrets};
 
+use super::Job;
 use super::error::{Fault, at};
 use super::walk::{Caller, Walk};
 use super::workspace::{Purpose, Workspace};
-use super::{Arguments, Job};
+use crate::tools::Arguments;
 
 const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "__pycache__"];
 /// The files by which build output and Python environments are known.

@@ -5,9 +5,9 @@ use wf_dsl::{Type, object};
 use super::error::{Error, at};
 use super::read::{MARGIN_BYTES, MAX_CHARACTERS};
 use super::workspace::{Purpose, shown};
-use super::{FileTool, Job, signature};
+use super::{FileTool, Job};
 use crate::model::estimated_tokens;
-use crate::tools::{ToolOutput, documents};
+use crate::tools::{ToolOutput, documents, signature};
 
 const DEFAULT_LIMIT: usize = 50_000;
 

@@ -6,12 +6,11 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use wf_dsl::suggest::counted;
 use wf_dsl::{Type, object};
 
-use super::arguments::Arguments;
 use super::error::{Error, Fault, at};
 use super::workspace::{Purpose, Workspace, shown};
 use super::write::{check_size, load, store};
-use super::{FileTool, Job, disk, signature};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job, disk};
+use crate::tools::{Arguments, ToolOutput, signature};
 
 pub(super) const EDIT: FileTool = FileTool {
     signature: || {

@@ -5,6 +5,8 @@ use std::io;
 use wf_dsl::shorten;
 use wf_engine::{Failure, FailureKind};
 
+use crate::tools::arguments::BadArgument;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("`{}` {fault}", shorten(path, 200))]
@@ -83,6 +85,12 @@ pub(crate) enum Fault {
     Document(#[from] crate::tools::documents::Error),
     #[error("cannot be used: {0}")]
     Io(io::Error),
+}
+
+impl From<BadArgument> for Error {
+    fn from(error: BadArgument) -> Error {
+        Error::Argument(error.to_string())
+    }
 }
 
 impl From<Error> for Failure {

@@ -13,9 +13,9 @@ use super::error::{Error, Fault, at};
 use super::list::{Selected, Selection};
 use super::page::{GAPS, Page, offset_parameter};
 use super::workspace::Purpose;
-use super::{FileTool, Job, signature};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job};
 use crate::tools::documents::decoded;
+use crate::tools::{ToolOutput, signature};
 
 const SHOWN_MATCHES: usize = 200;
 const LINE_BYTES: usize = 500;

@@ -10,8 +10,8 @@ use super::error::{Error, Fault, at};
 use super::page::{GAPS, Page, offset_parameter};
 use super::walk::{Entry, Walk};
 use super::workspace::{Purpose, Workspace, shown};
-use super::{FileTool, Job, globs, signature};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job, globs};
+use crate::tools::{ToolOutput, signature};
 
 const LISTED_CHARACTERS: usize = 20_000;
 const GLOBBED_PATHS: usize = 300;

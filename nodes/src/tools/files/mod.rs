@@ -1,6 +1,5 @@
 //! The file tools. They work inside one folder, the workspace, and keep away from credentials.
 
-mod arguments;
 mod collection;
 mod disk;
 mod document;
@@ -26,10 +25,9 @@ mod write;
 use std::sync::Arc;
 
 use wf_dsl::catalogue::{Form, ToolSignature};
-use wf_dsl::{Type, Value, object, schema};
+use wf_dsl::{Type, Value};
 use wf_engine::{BoxFuture, Call, Failure, Secrets};
 
-pub(crate) use self::arguments::Arguments;
 pub(crate) use self::collection::Collection;
 use self::error::Error;
 pub(crate) use self::list::sources;
@@ -38,7 +36,7 @@ pub(crate) use self::read::first_bytes;
 use self::walk::Caller;
 use self::workspace::Workspace;
 pub(crate) use self::write::{load, save};
-use super::{Tool, ToolOutput, ToolRequest};
+use super::{Arguments, Tool, ToolOutput, ToolRequest};
 
 const DELETING: [&str; 2] = ["delete_file_or_dir", "wiki_delete"];
 
@@ -114,20 +112,4 @@ impl Tool for FileTool {
             .and_then(|workspace| still_shows(&workspace, arguments));
         (!holds.unwrap_or(false)).then(|| format!("`{path}` on disk no longer matches what `{tool}` did to it"))
     }
-}
-
-/// `parameters` are (name, type, description), and one whose type is optional may be left out.
-pub(crate) fn signature(name: &str, description: &str, parameters: &[(&str, Type, &str)]) -> ToolSignature {
-    const SPELLINGS: &[(&str, &str)] =
-        &[("file_path", "path"), ("filepath", "path"), ("filename", "path"), ("directory", "path")];
-    let described = |(name, wanted, description): &(&str, Type, &str)| {
-        (name.to_string(), schema::of_type(wanted.required()).with("description", *description))
-    };
-    let required = parameters.iter().filter(|(_, wanted, _)| !wanted.is_optional()).map(|(name, ..)| *name);
-    let parameters = object! {
-        "type": "object",
-        "properties": Value::object(parameters.iter().map(described)),
-        "required": required.collect::<Value>(),
-    };
-    ToolSignature { spellings: SPELLINGS, ..ToolSignature::new(name, description, parameters) }
 }

@@ -12,9 +12,9 @@ use super::page::GAPS;
 use super::read::MARGIN_BYTES;
 use super::symbols::{Language, Symbol};
 use super::workspace::{Purpose, shown};
-use super::{FileTool, Job, signature};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job};
 use crate::tools::documents::decoded;
+use crate::tools::{ToolOutput, signature};
 
 const FIRST_LINES: usize = 40;
 const LINE_LENGTH: usize = 300;

@@ -2,9 +2,8 @@
 
 use wf_dsl::{Type, Value};
 
-use super::arguments::Arguments;
 use super::error::Error;
-use crate::tools::ToolOutput;
+use crate::tools::{Arguments, ToolOutput};
 
 const MAX_RESULTS: usize = 10_000;
 

@@ -8,9 +8,9 @@ use wf_dsl::{Text, Type, Value, object};
 
 use super::error::{Error, Fault, at};
 use super::workspace::{Purpose, Workspace, shown};
-use super::{FileTool, Job, signature};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job};
 use crate::tools::documents::decoded;
+use crate::tools::{ToolOutput, signature};
 
 /// The most that one call gives, of all its files together.
 pub(super) const MAX_CHARACTERS: usize = 8_000_000;

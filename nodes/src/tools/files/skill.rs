@@ -4,11 +4,10 @@ use std::path::Path;
 
 use wf_dsl::{Type, Value, object, shorten, skills};
 
-use super::arguments::Arguments;
 use super::error::{Error, Fault, at};
 use super::workspace::{Purpose, Workspace, shown};
-use super::{FileTool, Job, disk, signature, write};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job, disk, write};
+use crate::tools::{Arguments, ToolOutput, signature};
 
 const KEYS: [&str; 3] = ["name", "description", "when_to_use"];
 

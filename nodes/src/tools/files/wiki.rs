@@ -4,13 +4,12 @@ use std::path::Path;
 
 use wf_dsl::{Type, Value, object, shorten};
 
-use super::arguments::Arguments;
 use super::error::{Error, Fault, at};
 use super::page::{Page, offset_parameter};
 use super::walk::{Caller, Entry, Walk};
 use super::workspace::{Purpose, Workspace, shown};
-use super::{FileTool, Job, grep, read, signature, write};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job, grep, read, write};
+use crate::tools::{Arguments, ToolOutput, signature};
 
 const FOLDER: &str = ".agent/wiki";
 const MATCHES: usize = 30;

@@ -8,12 +8,11 @@ use wf_dsl::suggest::counted;
 use wf_dsl::{Type, object};
 use wf_engine::MASK;
 
-use super::arguments::Arguments;
 use super::error::{Error, Fault, at};
 use super::walk::Walk;
 use super::workspace::{Purpose, Workspace, shown, split};
-use super::{FileTool, Job, disk, signature, skill};
-use crate::tools::ToolOutput;
+use super::{FileTool, Job, disk, skill};
+use crate::tools::{Arguments, ToolOutput, signature};
 
 const MAX_FILE_MB: usize = 64;
 

@@ -17,7 +17,7 @@ use wf_engine::{BoxFuture, Call, Failure, FailureKind};
 use self::answers::Answer;
 use self::question::{Ask, Question};
 use self::server::Server;
-use super::{Tool, ToolOutput, ToolRequest, files};
+use super::{Tool, ToolOutput, ToolRequest, files, signature};
 use crate::sandbox::Policy;
 use crate::settings::Settings;
 
@@ -58,7 +58,7 @@ impl Tool for Lsp {
             .optional("servers", Form::Mapping(Box::new(Form::Options)))
             .optional("timeout", Form::Duration)
             .optional("ignore", Form::Literal(Type::list(Type::String)));
-        ToolSignature { options, ..files::signature(name, &description, parameters) }
+        ToolSignature { options, ..signature(name, &description, parameters) }
     }
 
     fn runs_programs(&self) -> bool {

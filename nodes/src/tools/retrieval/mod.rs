@@ -17,8 +17,7 @@ use wf_engine::{BoxFuture, Call, Failure, FailureKind, Progress};
 use self::corpus::Corpus;
 use self::embedding::{Embedder, Meaning};
 use self::index::{Index, Turn};
-use super::files::{Arguments, signature};
-use super::{Tool, ToolOutput, ToolRequest};
+use super::{Arguments, Tool, ToolOutput, ToolRequest, signature};
 use crate::http::Http;
 use crate::settings::{Settings, cache_home};
 

@@ -11,8 +11,7 @@ use super::backends::jina_headers;
 use super::{JINA_KEYS, Key, Web, failure, hosts_form, html, listed_hosts};
 use crate::http::Hosts;
 use crate::settings::WebSetting;
-use crate::tools::files::{Arguments, signature};
-use crate::tools::{Tool, ToolOutput, ToolRequest, documents};
+use crate::tools::{Arguments, Tool, ToolOutput, ToolRequest, documents, signature};
 
 const MAX_BYTES: usize = 20 << 20;
 const DEFAULT_CHARACTERS: usize = 20_000;

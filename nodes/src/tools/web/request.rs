@@ -9,8 +9,7 @@ use wf_engine::{BoxFuture, Call, Failure};
 
 use super::{Web, failure, hosts_form, listed_hosts};
 use crate::http::{self, Hosts};
-use crate::tools::files::{Arguments, signature};
-use crate::tools::{Tool, ToolOutput, ToolRequest};
+use crate::tools::{Arguments, Tool, ToolOutput, ToolRequest, signature};
 
 pub(super) struct HttpRequest(pub(super) Arc<Web>);
 

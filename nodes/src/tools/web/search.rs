@@ -9,8 +9,7 @@ use wf_engine::{BoxFuture, Call, Failure};
 
 use super::backends::{self, Backend, Found, Hit};
 use super::{Web, failure};
-use crate::tools::files::{Arguments, signature};
-use crate::tools::{Tool, ToolOutput, ToolRequest};
+use crate::tools::{Arguments, Tool, ToolOutput, ToolRequest, signature};
 
 const MAX_QUERIES: usize = 20;
 const DEFAULT_COUNT: usize = 10;
