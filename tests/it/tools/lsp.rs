@@ -33,6 +33,35 @@ fn a_server_that_writes_before_it_reads_on_is_given_many_large_files() {
     assert!(said[0].starts_with("0:0: function ") && said[2] == said[0], "{said:?}");
 }
 
+fn with_beans(files: &[(&str, &str)], calls: &[(&str, serde_json::Value)]) -> Vec<String> {
+    let project = Project::new().file("server.py", include_str!("server.py"));
+    files.iter().for_each(|(name, text)| project.write(name, text));
+    let options = json!({"servers": {"bean": ["python3", "server.py"]}});
+    texts(&project, json!({"sandbox": false, "tools": {calls[0].0: options}}), calls)
+}
+
+#[test]
+fn a_message_that_is_too_large_fails_only_its_call() {
+    let calls = ["a.bean", "b.bean"].map(|path| (SYMBOLS, json!({"path": path})));
+    let said = with_beans(&[("a.bean", "boast"), ("b.bean", "ramble")], &calls);
+    assert_has(&said[0], "a message of more than 64 MB");
+    assert_has(&said[1], "a header of 4096 bytes");
+}
+
+#[test]
+fn a_server_is_refused_an_optional_request_and_asked_to_shut_down() {
+    let (ask, shell) = ((SYMBOLS, json!({"path": "a.bean"})), |command| ("shell", json!({"command": command})));
+    let wait = shell("until grep -qs exit heard; do sleep 0.1; done; grep -m1 32601 heard; grep -v 32601 heard");
+    let said = with_beans(&[("a.bean", "polite"), ("b.bean", "")], &[ask.clone(), shell("rm b.bean"), ask, wait]);
+    assert_eq!(said[3], "-32601\nshutdown\nexit\n");
+}
+
+#[test]
+fn a_return_alone_ends_a_line() {
+    let ask = ("lsp_find_definition", json!({"path": "a.bean", "line": 2, "character": 1}));
+    assert_eq!(with_beans(&[("a.bean", "one\r\ntwo\r🌱three\rfour\n")], &[ask]), ["a.bean:2:1: 🌱three"]);
+}
+
 #[test]
 #[ignore = "needs pyright"]
 fn pyright_answers_of_the_files_as_they_are_now() {

@@ -8,7 +8,7 @@ use async_lsp::lsp_types::{
 };
 use wf_dsl::{Value, object, shorten};
 
-use super::question::Source;
+use super::question::{self, Source};
 use crate::tools::ToolOutput;
 use crate::tools::files::error::Fault;
 use crate::tools::files::workspace::{Purpose, shown};
@@ -50,7 +50,7 @@ impl Answer {
     }
 
     pub(super) fn of_symbols(response: Option<DocumentSymbolResponse>, source: &Source) -> Answer {
-        let lines: Vec<&str> = source.text.lines().collect();
+        let lines: Vec<&str> = question::lines(&source.text).collect();
         let mut symbols = Vec::new();
         let mut add = |name, kind, position, depth| {
             let (line, character) = in_characters(position, &lines);
@@ -105,8 +105,9 @@ fn shown_place(job: &Job, location: &Location, texts: &mut HashMap<PathBuf, Vec<
     let located = location.uri.to_file_path().map_err(|()| Fault::Outside);
     let (path, lines) = match located.and_then(|path| job.workspace.locate(path, Purpose::Read)) {
         Ok(place) => {
-            let read =
-                |place: &PathBuf| files::source(job, place).unwrap_or_default().lines().map(str::to_owned).collect();
+            let read = |place: &PathBuf| {
+                question::lines(&files::source(job, place).unwrap_or_default()).map(str::to_owned).collect()
+            };
             (shown(&place), &texts.entry(place).or_insert_with_key(read)[..])
         }
         Err(Fault::Outside) => (location.uri.to_string(), &[][..]),

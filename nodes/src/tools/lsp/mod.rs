@@ -2,6 +2,7 @@
 
 mod answers;
 mod choice;
+mod frames;
 mod question;
 mod server;
 
@@ -97,13 +98,14 @@ async fn put(
     request: &ToolRequest,
     call: &Call,
 ) -> Result<(Server, Answer), Failure> {
-    if let Some(mut server) = pooled.filter(Server::is_sound)
-        && let Some(changed) = question.changed_since(&server.stamps)
-    {
-        let changed = files::in_workspace(request, call, move |job| Ok(question::read(job, changed))).await?;
-        if let Ok(answer) = server.ask(question, &changed).await {
-            return Ok((server, answer));
+    if let Some(mut server) = pooled.filter(Server::is_sound) {
+        if let Some(changed) = question.changed_since(&server.stamps) {
+            let changed = files::in_workspace(request, call, move |job| Ok(question::read(job, changed))).await?;
+            if let Ok(answer) = server.ask(question, &changed).await {
+                return Ok((server, answer));
+            }
         }
+        server.dismiss();
     }
     let mut server = Server::start(policy, question).await?;
     match server.ask(question, &[]).await {
@@ -114,7 +116,9 @@ async fn put(
 
 async fn end_if_idle(slot: std::sync::Weak<Slot>) {
     tokio::time::sleep(IDLE_LIFE).await;
-    if let Some(slot) = slot.upgrade() {
-        slot.lock().await.take_if(|(_, used)| used.elapsed() >= IDLE_LIFE);
+    if let Some(slot) = slot.upgrade()
+        && let Some((server, _)) = slot.lock().await.take_if(|(_, used)| used.elapsed() >= IDLE_LIFE)
+    {
+        server.dismiss();
     }
 }

@@ -91,11 +91,16 @@ pub(super) fn read(job: &Job, places: Vec<PathBuf>) -> Vec<Source> {
     places.into_iter().filter_map(|place| Some(Source { text: files::source(job, &place).ok()?, place })).collect()
 }
 
+/// In the protocol, a `\r` alone ends a line too.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
 /// The protocol counts units of UTF-16, and a call counts characters.
 fn position(job: &Job, text: &str) -> Result<Position, Error> {
     let (line, character) = (job.arguments.index("line")?, job.arguments.index("character")?);
-    let past_end = || format!("`line` counts from 0, so it must be under {}", text.lines().count());
-    let written = text.lines().nth(line).ok_or_else(|| Error::Argument(past_end()))?;
+    let past_end = || format!("`line` counts from 0, so it must be under {}", lines(text).count());
+    let written = lines(text).nth(line).ok_or_else(|| Error::Argument(past_end()))?;
     let units: usize = written.chars().take(character).map(char::len_utf16).sum();
     Ok(Position::new(line as u32, units as u32))
 }

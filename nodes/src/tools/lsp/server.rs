@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use async_lsp::lsp_types::notification::{DidChangeTextDocument, DidOpenTextDocument, Initialized};
-use async_lsp::lsp_types::request::{DocumentSymbolRequest, GotoDefinition, Initialize, References, Request};
+use async_lsp::lsp_types::notification::{DidChangeTextDocument, DidOpenTextDocument, Exit, Initialized};
+use async_lsp::lsp_types::request::{DocumentSymbolRequest, GotoDefinition, Initialize, References, Request, Shutdown};
 use async_lsp::lsp_types::{InitializedParams, Url};
 use async_lsp::router::Router;
-use async_lsp::{AnyNotification, Error, ErrorCode, MainLoop, ServerSocket};
+use async_lsp::{AnyNotification, Error, ErrorCode, MainLoop, ResponseError, ServerSocket};
 use serde_json::{Value as Json, from_value, json};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -19,12 +19,14 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 use wf_engine::{Failure, FailureKind};
 
 use super::answers::Answer;
-use super::choice;
 use super::question::{Ask, Question, Source, Stamps};
+use super::{choice, frames};
 use crate::sandbox::{Pipes, Policy, Process, keep_end_of, last_words};
 
 /// How long a new server gets to show that it has looked at a file. Some never do.
 const FIRST_SIGN: Duration = Duration::from_secs(5);
+const TIME_TO_LEAVE: Duration = Duration::from_secs(10);
+const PIPE_BYTES: usize = 64 << 10;
 const ENDED: &str = "it has ended";
 const PAUSE: Duration = Duration::from_millis(200);
 const LAST_WORDS_BYTES: usize = 1000;
@@ -83,6 +85,9 @@ impl Server {
                 ControlFlow::Continue(())
             });
             router.unhandled_request(|_, request| {
+                if request.method.starts_with("$/") {
+                    return std::future::ready(Err(ResponseError::new(ErrorCode::METHOD_NOT_FOUND, request.method)));
+                }
                 let settings = request.params["items"].as_array().map(|asked| vec![Json::Null; asked.len()]);
                 std::future::ready(Ok(settings.map_or(Json::Null, Json::from)))
             });
@@ -93,9 +98,11 @@ impl Server {
         let serve = async move {
             // The loop stops reading while a write waits, and so may a server. With a queue between, no write waits.
             let (mut queued, queue) = tokio::io::duplex(usize::MAX);
+            let (checked, messages) = tokio::io::duplex(PIPE_BYTES);
             let why = tokio::select! {
+                excess = frames::excess(stdout, checked) => excess,
                 _ = tokio::io::copy(&mut queued, &mut stdin) => ENDED.to_owned(),
-                ended = main_loop.run_buffered(stdout.compat(), queue.compat_write()) => match ended {
+                ended = main_loop.run_buffered(messages.compat(), queue.compat_write()) => match ended {
                     Ok(()) | Err(Error::Eof | Error::Io(_)) => ENDED.to_owned(),
                     Err(error) => error.to_string(),
                 },
@@ -180,6 +187,15 @@ impl Server {
             }
             tokio::time::sleep(PAUSE).await;
         }
+    }
+
+    /// Asks it to end, so that it can tidy up. Nobody waits for that.
+    pub(super) fn dismiss(mut self) {
+        tokio::spawn(tokio::time::timeout(TIME_TO_LEAVE, async move {
+            if self.socket.request::<Shutdown>(()).await.is_ok() && self.socket.notify::<Exit>(()).is_ok() {
+                let _ = (&mut self.task).await;
+            }
+        }));
     }
 
     pub(super) async fn failure(mut self, question: &Question, error: Error) -> Failure {
