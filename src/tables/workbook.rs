@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Seek as _};
 use std::ops::ControlFlow;
 
 use calamine::{DataRef, Reader as _, SheetType, SheetVisible, Xlsx};
 use wf_dsl::suggest::{listed, suggest};
-use wf_nodes::tools::documents::iso_time;
+use wf_nodes::tools::documents::{iso_time, unpacked_size};
 
 use super::cells::Cell;
 use super::columns::{HEADER_WITHIN, Likeness};
@@ -16,6 +16,8 @@ use super::{Sink, TableError, Wanted};
 
 /// The most that a sheet can have.
 const COLUMNS: usize = 16_384;
+/// calamine holds all of a workbook's shared text in memory.
+const MAX_UNPACKED_GB: u64 = 2;
 
 type Book = Xlsx<BufReader<File>>;
 /// The cells that are not blank, by column.
@@ -31,7 +33,14 @@ struct Header {
 }
 
 pub(super) fn read(file: File, sheet: Option<&str>, wanted: &Wanted, sink: Sink<'_>) -> Result<(), TableError> {
-    let mut book: Book = Xlsx::new(BufReader::new(file))?;
+    let mut file = BufReader::new(file);
+    if unpacked_size(&mut file) > MAX_UNPACKED_GB << 30 {
+        return Err(TableError::Unfit(format!(
+            "it unpacks to more than {MAX_UNPACKED_GB} GB, which is the limit; split it, or save the sheet as CSV UTF-8"
+        )));
+    }
+    file.rewind()?;
+    let mut book: Book = Xlsx::new(file)?;
     let Header { sheet, row: header, mut top, at, .. } = choose(&mut book, sheet, wanted)?;
     wanted.tell_of_rivals(&top, at);
     let names = top.swap_remove(at);

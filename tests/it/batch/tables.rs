@@ -143,6 +143,21 @@ fn a_formula_with_no_saved_value_is_not_taken_for_an_empty_cell() {
 }
 
 #[test]
+fn a_workbook_is_held_to_the_limit_on_its_unpacked_size() {
+    let mut book = Workbook::new();
+    book.add_worksheet().write_row(0, 0, ["order_id", "count"]).unwrap().write_row(1, 0, ["a", "1"]).unwrap();
+    let (project, mut bytes) = (Project::of(ORDERS), book.save_to_buffer().unwrap());
+    batch(&project, "t.xlsx", &bytes).exits(0);
+    // In the archive's directory, a part's size is 22 bytes before its name.
+    let name = b"xl/sharedStrings.xml";
+    let at = bytes.windows(name.len()).rposition(|bytes| bytes == name).unwrap() - 22;
+    for (declared, words) in [(3_u32 << 30, "unpacks to more than 2 GB"), (10, "larger than its declared")] {
+        bytes[at..at + 4].copy_from_slice(&declared.to_le_bytes());
+        batch(&project, "t.xlsx", &bytes).exits(2).says(words);
+    }
+}
+
+#[test]
 fn text_never_becomes_a_formula() {
     let project = Project::of(ORDERS).file("t.csv", "order_id,count,note\n@a,-1,=1+1\n007,1234567890123456789,x;=2\n");
     project.sh("batch w.yaml --items t.csv --id b --out out.csv").exits(0);

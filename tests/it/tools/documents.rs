@@ -25,6 +25,18 @@ fn each_format_gives_its_text() {
 }
 
 #[test]
+fn the_name_of_a_part_is_unescaped() {
+    let relations =
+        r#"<Relationships><Relationship Id="a" Type="x/officeDocument" Target="Q&amp;A.xml"/></Relationships>"#;
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, xml) in [("_rels/.rels", relations), ("Q&A.xml", "<p><t>Why?</t></p>")] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        std::io::Write::write_all(&mut archive, xml.as_bytes()).unwrap();
+    }
+    assert_eq!(read(&["a.docx"], Project::new().file("a.docx", archive.finish().unwrap().into_inner())), ["Why?\n"]);
+}
+
+#[test]
 fn a_bad_document_fails_only_its_call() {
     let mut bomb = include_bytes!("documents/beds.xlsx").to_vec();
     let entry = bomb.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();

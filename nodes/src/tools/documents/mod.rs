@@ -12,6 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
 pub use self::apart::read_documents_apart;
+pub use self::office::unpacked_size;
 pub use self::sheets::iso_time;
 
 const MAX_FILE_MB: usize = 256;

@@ -1,11 +1,12 @@
 //! Word and PowerPoint files: zip archives of XML, with the same local names for text, paragraphs and tables.
 
 use std::collections::HashMap;
-use std::io::Cursor;
+use std::io::{Cursor, Read, Seek};
 
-use quick_xml::Reader;
 use quick_xml::escape::unescape;
 use quick_xml::events::Event;
+use quick_xml::events::attributes::Attribute;
+use quick_xml::{Reader, XmlVersion};
 use zip::ZipArchive;
 
 use super::{Error, MAX_UNPACKED_MB, first_bytes, unreadable};
@@ -15,20 +16,26 @@ const PASSED_OVER: [&str; 4] = ["pPr", "Fallback", "moveFrom", "fld"];
 
 pub(super) struct Package<'a> {
     archive: ZipArchive<Cursor<&'a [u8]>>,
-    /// How many more bytes may be unpacked. The sizes that an archive declares can be false.
+    /// How many more bytes may be unpacked. A part may be asked for many times.
     room: usize,
 }
 
 type Attributes = HashMap<String, String>;
 
+/// The size that an archive declares, past which `zip` unpacks nothing. What is no archive has none.
+pub fn unpacked_size(file: impl Read + Seek) -> u64 {
+    let Ok(mut archive) = ZipArchive::new(file) else { return 0 };
+    // `decompressed_size` gives none for an archive that was written as a stream, as LibreOffice's are.
+    let sizes = (0..archive.len()).filter_map(|index| Some(archive.by_index_raw(index).ok()?.size()));
+    sizes.fold(0, u64::saturating_add)
+}
+
 impl Package<'_> {
     pub(super) fn open(bytes: &[u8]) -> Result<Package<'_>, Error> {
-        let mut archive = ZipArchive::new(Cursor::new(bytes))
+        let archive = ZipArchive::new(Cursor::new(bytes))
             .map_err(|_| unreadable("it is damaged, has a password, or is not what its name says"))?;
         let room = MAX_UNPACKED_MB << 20;
-        // `decompressed_size` gives none for an archive that was written as a stream, as LibreOffice's are.
-        let sizes = (0..archive.len()).filter_map(|index| Some(archive.by_index_raw(index).ok()?.size()));
-        let size = sizes.fold(0, u64::saturating_add);
+        let size = unpacked_size(Cursor::new(bytes));
         if size > room as u64 { Err(Error::TooLargeUnpacked) } else { Ok(Package { archive, room }) }
     }
 
@@ -105,8 +112,10 @@ fn elements(xml: &str, name: &str) -> Result<Vec<Attributes>, Error> {
     loop {
         match reader.read_event().map_err(unreadable)? {
             Event::Start(element) | Event::Empty(element) if element.local_name().into_inner() == name => {
-                let attributes = element.attributes().flatten();
-                found.push(attributes.map(|pair| (pair.key.0.to_owned(), pair.value.into_owned())).collect());
+                let unescaped = |pair: Attribute| {
+                    Some((pair.key.0.to_owned(), pair.normalized_value(XmlVersion::Implicit1_0).ok()?.into_owned()))
+                };
+                found.push(element.attributes().flatten().filter_map(unescaped).collect());
             }
             Event::Eof => return Ok(found),
             _ => {}
