@@ -52,8 +52,9 @@ impl Process {
         arguments: Vec<String>,
     ) -> Result<(Process, Pipes), Error> {
         let (policy, program) = (policy.clone(), program.to_owned());
+        let is_rootless = policy.is_docker() && docker::is_rootless().await;
         // The program is started apart from this, so that a call cancelled meanwhile never runs.
-        let prepared = tokio::task::spawn_blocking(move || Prepared::new(&policy, program));
+        let prepared = tokio::task::spawn_blocking(move || Prepared::new(&policy, program, is_rootless));
         prepared.await.map_err(io::Error::other)??.start(&arguments)
     }
 
@@ -118,7 +119,7 @@ struct Prepared {
 }
 
 impl Prepared {
-    fn new(policy: &Policy, program: String) -> Result<Prepared, Error> {
+    fn new(policy: &Policy, program: String, is_rootless: bool) -> Result<Prepared, Error> {
         let workspace = fs::create_dir_all(&policy.workspace).and_then(|()| fs::canonicalize(&policy.workspace));
         let workspace = workspace.map_err(|source| Error::Workspace { path: policy.workspace.clone(), source })?;
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
@@ -146,7 +147,7 @@ impl Prepared {
             }
             Mode::Docker { image, gpus } => {
                 let layout = Layout::of(policy, workspace.clone(), &temp)?;
-                let mut command = docker::command(policy, &layout, &container, gpus.as_deref());
+                let mut command = docker::command(policy, &layout, &container, gpus.as_deref(), is_rootless);
                 command.arg(format!("--entrypoint={program}")).arg("--").arg(image);
                 (command, layout.marks)
             }

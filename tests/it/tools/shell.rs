@@ -67,6 +67,34 @@ fn docker_is_asked_for_gpus_and_its_faults_are_told() {
     assert_has(&texts(&bare, top, &[shell("true")])[0], "cannot start `docker`");
 }
 
+/// The arguments of `docker run`, from an engine that says `info` of itself.
+fn asked_of_docker(project: Project, info: Value) -> String {
+    let docker = format!("#!/bin/sh\ncase $1 in info) echo '{info}';; run) echo \"$@\" > asked;; esac");
+    let project = with_program(project, "docker", &docker);
+    texts(&project, json!({"sandbox": {"docker": "any", "network": true}}), &[shell("true")]);
+    project.read("asked").unwrap()
+}
+
+#[test]
+fn a_rootless_engine_runs_the_program_as_the_owner_of_the_workspace() {
+    for is_rootless in [true, false] {
+        let option = if is_rootless { "name=rootless" } else { "name=cgroupns" };
+        for info in [json!({"SecurityOptions": [option]}), json!({"host": {"security": {"rootless": is_rootless}}})] {
+            let asked = asked_of_docker(Project::new(), info);
+            assert_eq!(asked.contains("--user=0:0 --userns=host"), is_rootless, "{asked}");
+        }
+    }
+}
+
+#[test]
+fn a_login_in_the_proxies_of_docker_is_withheld() {
+    let proxies = json!({"default": {"httpsProxy": "http://me:hush@proxy.test", "ftpProxy": "http://proxy.test"}});
+    let project = Project::new().file("../docker/config.json", json!({"proxies": proxies}).to_string());
+    let folder = project.path("../docker");
+    let asked = asked_of_docker(project.env("DOCKER_CONFIG", folder.to_str().unwrap()), json!({}));
+    assert!(asked.contains("--env=https_proxy= --env=HTTPS_PROXY= ") && !asked.contains("ftp_proxy"), "{asked}");
+}
+
 #[test]
 #[ignore = "needs podman"]
 fn a_visit_keeps_one_container_until_a_command_times_out() {
