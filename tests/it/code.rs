@@ -110,6 +110,20 @@ fn deeply_nested_javascript_is_an_error_and_no_crash() {
 }
 
 #[test]
+fn a_thrown_null_is_named() {
+    fails(javascript("function main() { throw null }"), "sandbox", "the code threw null, or");
+}
+
+#[test]
+fn a_bad_regular_expression_is_found_before_the_run() {
+    let project = Project::of("nodes: {a: {code: {javascript: {file: a.js}}}}").file("a.js", "let a;\na = /(a/");
+    project.wf(&["validate", "w.yaml"]).says("syntax error at line 2");
+    let lenient =
+        r"function main() { return {a: [/^{\-]$/.test('{-]'), /(?<=\p{Lu})[\/]/u.test('É/'), /[\w-.]/.test('-')]} }";
+    assert_eq!(output(javascript(lenient)), json!({"a": [true, true, true]}));
+}
+
+#[test]
 fn the_result_is_an_object_that_fits_returns() {
     let source = "def main(args): return 5\ndef add(a, b=2): return {'sum': a + b}";
     fails(python(source), "value", "add `wrap: value`");

@@ -109,13 +109,12 @@ fn call_main<'js>(ctx: &Ctx<'js>, script: &Script, with: &Value) -> Result<Strin
 fn exception(ctx: &Ctx<'_>, script: &Script) -> Failure {
     let thrown = ctx.catch();
     let text = ctx.eval::<Function<'_>, _>(SHOW).and_then(|show| show.call::<_, String>((&thrown,))).ok();
-    // With no memory left to make an error, QuickJS throws null.
+    // With no memory left to make an error, QuickJS throws null. That memory is free again by now, so nothing tells
+    // this from a `throw null` in the code.
     let Some(text) = text.filter(|text| !thrown.is_null() && text != "InternalError: out of memory") else {
         let most = MAX_MEMORY_BYTES >> 20;
-        return Failure::new(
-            FailureKind::Sandbox,
-            format!("it was stopped, as it used more than {most} MiB of memory"),
-        );
+        let what = if thrown.is_null() { "the code threw null, or was stopped" } else { "it was stopped," };
+        return Failure::new(FailureKind::Sandbox, format!("{what} as it used more than {most} MiB of memory"));
     };
     let line = thrown.as_exception().and_then(|error| error.stack()).and_then(|stack| {
         let (_, place) = stack.split_once(&format!("{FILE_NAME}:"))?;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use oxc_allocator::Allocator;
 use oxc_codegen::{Codegen, CodegenOptions};
-use oxc_parser::Parser;
+use oxc_parser::{ParseOptions, Parser};
 use oxc_semantic::SemanticBuilder;
 use oxc_span::SourceType;
 use oxc_transformer::{TransformOptions, Transformer};
@@ -54,7 +54,8 @@ pub(super) fn strip(source: &str) -> Result<Script, Fault> {
 
 fn translate(source: &str) -> Result<Script, Fault> {
     let (allocator, path) = (Allocator::default(), Path::new("code.ts"));
-    let parsed = Parser::new(&allocator, source, SourceType::ts().with_unambiguous(true)).parse();
+    let options = ParseOptions { parse_regular_expression: true, ..ParseOptions::default() };
+    let parsed = Parser::new(&allocator, source, SourceType::ts().with_unambiguous(true)).with_options(options).parse();
     let (mut program, mut faults) = (parsed.program, parsed.diagnostics);
     if !faults.has_errors() {
         let checked = SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&program);
