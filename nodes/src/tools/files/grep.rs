@@ -57,6 +57,9 @@ struct Search<'a> {
 /// `text` is from the argument `name`.
 pub(super) fn pattern(name: &str, text: &str) -> Result<Regex, Error> {
     Regex::new(text).map_err(|error| {
+        if let regex::Error::CompiledTooBig(_) = error {
+            return Error::Argument(format!("`{name}` is too large; shorten it, or lower the counts in its `{{…}}`"));
+        }
         let error = error.to_string();
         let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
         Error::Argument(format!("`{name}` is not a valid regular expression: {why}; put `\\` before a plain symbol"))

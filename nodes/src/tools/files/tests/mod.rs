@@ -121,6 +121,7 @@ fn bad_arguments_are_named() {
     shed.refuses("read_file", json!({"path": "a\0b"}), "cannot be used");
     shed.refuses("read_file", json!({"path": "a/".repeat(3000)}), "too long");
     shed.refuses("grep", json!({"pattern": "f("}), "not a valid regular expression: unclosed group");
+    shed.refuses("grep", json!({"pattern": r"\w{9999}"}), "`pattern` is too large");
     shed.refuses("glob", json!({"pattern": "[a"}), "not a valid glob");
     shed.refuses("glob", json!({"pattern": "{a,".repeat(200) + &"}".repeat(200)}), "not a valid glob");
     assert_eq!(shed.get("a.txt"), "one");
