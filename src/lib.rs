@@ -85,6 +85,7 @@
 mod bearer;
 mod caller;
 pub mod chat;
+pub mod connections;
 mod engines;
 pub mod goals;
 mod integers;

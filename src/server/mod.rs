@@ -31,14 +31,13 @@ use std::time::Duration;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post, put};
-use axum::serve::ListenerExt as _;
 use axum::{Json, Router};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use wf_engine::Run;
 
 use crate::goals::Goals;
-use crate::{Store, mcp, object};
+use crate::{Store, connections, mcp, object};
 use folder::Folder;
 use refusal::Refusal;
 pub use triggers::listing::{Hooked, LastRun, Scheduled, Schedules};
@@ -135,11 +134,10 @@ impl Server {
     pub async fn serve(&self, listener: TcpListener, stop: impl Future<Output = ()>) -> io::Result<()> {
         let app = &self.0;
         let router = router(app, listener.local_addr()?.ip().is_loopback());
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let stopping = app.clone();
-        let serving = axum::serve(listener, router).with_graceful_shutdown(async move { stopping.stopped().await });
+        let stopped = async move { stopping.stopped().await };
         let keeping = tokio::spawn(goals::keep_going(app.clone()));
-        let serving = tokio::spawn(serving.into_future());
+        let serving = tokio::spawn(connections::serve(listener, router, connections::PATIENCE, stopped));
         let ticker = tokio::spawn(triggers::keep_time(app.clone()));
         let upkeep = tokio::spawn(upkeep::keep_up(app.clone()));
         let listing = tokio::spawn(keep_listing(app.clone()));

@@ -8,6 +8,7 @@ mod batch;
 mod canvases;
 mod chat;
 mod code;
+mod connections;
 mod conversations;
 mod convert;
 #[cfg(unix)]

@@ -4,9 +4,9 @@ use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use tokio::net::TcpListener;
-use wf::Settings;
 use wf::dsl::suggest::counted;
 use wf::mcp::{Options, Server};
+use wf::{Settings, connections};
 
 use crate::error::{Error, Exit};
 use crate::signals::Signals;
@@ -41,7 +41,8 @@ pub(super) async fn serve(paths: Vec<PathBuf>, port: Option<u16>, has_tools: boo
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(Error::io("listen on that port"))?;
         let address = listener.local_addr().map_err(Error::io("listen on that port"))?;
         terminal::note(&format!("offering {offered} at http://{address}/mcp"));
-        axum::serve(listener, server.router()).await.map_err(Error::io("serve"))
+        connections::serve(listener, server.router(), connections::PATIENCE, std::future::pending()).await;
+        Ok(())
     };
     let served = tokio::select! {
         () = signals.heard(1) => Ok(()),
