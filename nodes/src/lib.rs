@@ -18,6 +18,7 @@ use std::sync::Arc;
 use wf_engine::Registry;
 
 pub use crate::kinds::{MOMENTS, NOTE, WINDOW, note_of};
+pub use crate::mcp::end_mcp_sessions;
 use crate::settings::Settings;
 use crate::tools::{Tool, Toolbox};
 

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use rmcp::ServiceError;
 use rmcp::model::{ClientCapabilities, ClientConfig, ClientRequest, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RoleClient, RunningService};
+use rmcp::service::{
+    ClientInitializeError, ClientLifecycleMode, RoleClient, RunningService, serve_client_with_lifecycle_and_ct,
+};
 use rmcp::transport::IntoTransport;
 use tokio::sync::watch;
 
+use super::ending::ENDING;
 use super::http::{Http, Undelivered};
 use super::settings::Reach;
 use crate::sandbox::{Policy, Process, Tail, keep_end_of, last_words};
@@ -160,7 +163,8 @@ async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
 ) -> Result<Client, Unopened> {
     let client = ClientConfig::new(ClientCapabilities::default(), Implementation::new("wf", env!("CARGO_PKG_VERSION")))
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE);
-    let greeted = tokio::time::timeout(timeout, client.serve_with_lifecycle(transport, opening)).await;
+    let greeting = serve_client_with_lifecycle_and_ct(client, transport, opening, ENDING.child_token());
+    let greeted = tokio::time::timeout(timeout, greeting).await;
     greeted.map_err(|_| format!("it gave no answer in {}", wf_dsl::duration::show(timeout)))?.map_err(|error| {
         match error {
             ClientInitializeError::ConnectionClosed(_) => "it closed the connection".to_owned().into(),

@@ -21,8 +21,10 @@ use rmcp::transport::streamable_http_client::{
 };
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use sse_stream::Sse;
+use tokio::sync::watch;
 
 use super::FLOODED;
+use super::ending::SESSIONS;
 use crate::web;
 
 const MOST_REDIRECTS: usize = 10;
@@ -39,6 +41,8 @@ pub(super) struct Http {
     client: reqwest::Client,
     /// Of an event that is too large, rmcp says only that the stream closed.
     was_flooded: Arc<AtomicBool>,
+    /// Only the transport's copies have it.
+    _session: Option<watch::Receiver<()>>,
 }
 
 /// Why a message could not be sent, or got no answer, by either transport.
@@ -90,7 +94,8 @@ impl Http {
         config.retry_config = Arc::new(backoff);
         // The workflow says how many calls run at once. One that rmcp held back would spend its time-out waiting.
         config.max_concurrent_requests = usize::MAX;
-        Ok((http.clone(), StreamableHttpClientTransport::with_client(http, config)))
+        let counted = Http { _session: Some(SESSIONS.subscribe()), ..http.clone() };
+        Ok((http, StreamableHttpClientTransport::with_client(counted, config)))
     }
 
     fn new(url: &url::Url) -> reqwest::Result<Http> {
@@ -106,7 +111,7 @@ impl Http {
         let builder = if web::is_loopback(url) { builder.no_proxy() } else { builder };
         // A container may have no certificates to load.
         let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-        Ok(Http { client: builder.build()?, was_flooded: Arc::default() })
+        Ok(Http { client: builder.build()?, was_flooded: Arc::default(), _session: None })
     }
 
     /// Whether an event was too large, since this was last asked.

@@ -1,6 +1,7 @@
 //! The client of MCP servers. Each has one connection, made at its first use and again when it has died or hangs.
 
 mod connection;
+mod ending;
 mod http;
 mod listing;
 pub(crate) mod settings;
@@ -20,6 +21,7 @@ use wf_dsl::{Plan, Value, duration};
 use wf_engine::{BoxFuture, Call, Effect, Failure, FailureKind, Setting};
 
 use self::connection::{Connection, without_urls};
+pub use self::ending::end_mcp_sessions;
 use self::http::Undelivered;
 pub(crate) use self::listing::{completed, covers, listing, meant};
 use self::settings::Reach;

@@ -110,3 +110,15 @@ fn a_local_server_needs_no_proxy_or_certificates_and_a_file_may_set_accept() {
     assert!(headers["user-agent"].starts_with("wf/") && headers["accept"].contains("text/event-stream"));
     assert!(proxy.received().is_empty());
 }
+
+#[test]
+fn a_session_is_ended_however_the_run_stops() {
+    for (then, status) in [("text: done", 0), ("tool: gone__pay", 1), ("ask: Go on?", 3)] {
+        let (server, gone) = (server(paid), Server::new(|_| Response::HangUp));
+        let servers = json!({"s": {"url": server.url()}, "gone": {"url": gone.url()}});
+        let nodes = format!("nodes: {{a: {{tool: s__pay, next: b}}, b: {{{then}}}}}");
+        Project::of(&format!("mcp: {servers}\n{nodes}")).sh("run w.yaml").exits(status);
+        let ends = server.received().into_iter().filter(|request| request.method == "DELETE");
+        assert_eq!(ends.map(|end| end.headers["mcp-session-id"].clone()).collect::<Vec<_>>(), ["0"], "{then}");
+    }
+}

@@ -79,6 +79,7 @@ pub(crate) fn perform(command: Command) -> Result<Exit, Error> {
 fn block_on(command: impl Future<Output = Result<Exit, Error>>) -> Result<Exit, Error> {
     let runtime = tokio::runtime::Runtime::new().map_err(Error::io("start"))?;
     let exit = runtime.block_on(command);
+    runtime.block_on(wf::nodes::end_mcp_sessions());
     // A cancelled tool may still be blocked on a thread, and has nothing more to give.
     runtime.shutdown_background();
     exit
