@@ -21,6 +21,16 @@ pub fn parse(written: &str) -> Option<Url> {
     Url::parse(written).ok().filter(is_web)
 }
 
+/// reqwest sends a login as `Authorization`, and adds a second such header if it is given one.
+pub(crate) fn has_login(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+pub fn drop_login(url: &mut Url) {
+    // Only a URL that can have no login refuses.
+    let _ = (url.set_username(""), url.set_password(None));
+}
+
 /// The host, if it is an address. Parsing has turned spellings such as `0x7f.1` into the usual one.
 pub(crate) fn literal(url: &Url) -> Option<IpAddr> {
     match url.host()? {

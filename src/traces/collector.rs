@@ -36,6 +36,12 @@ impl Collector {
         Ok(Collector { client: builder.build().map_err(unreachable)?, url })
     }
 
+    /// For a sender with an `Authorization` header of its own, beside which the URL's login would be a second.
+    pub(super) fn without_login(mut self) -> Collector {
+        web::drop_login(&mut self.url);
+        self
+    }
+
     pub(super) fn post(&self, fill: impl Fn(RequestBuilder) -> RequestBuilder) -> Result<Response, Undelivered> {
         let mut backoffs = BACKOFFS.into_iter();
         loop {

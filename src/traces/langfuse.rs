@@ -68,6 +68,7 @@ impl Langfuse {
 
     fn at(&self, route: &str) -> Result<Collector, Undelivered> {
         Collector::at(&format!("{}/api/public/{route}", self.base_url), collector::TIMEOUT)
+            .map(Collector::without_login)
     }
 
     fn ingest(&self, collector: &Collector, batch: &[Record]) -> Result<(), Undelivered> {

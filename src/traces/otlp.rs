@@ -131,7 +131,9 @@ impl Destination for Otlp {
                 "set `OTEL_EXPORTER_OTLP_PROTOCOL` to `http/protobuf` or `http/json`, and use the collector's HTTP port, often 4318",
             ));
         }
-        Collector::at(&self.url, self.timeout)
+        let collector = Collector::at(&self.url, self.timeout)?;
+        let has_key = self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+        Ok(if has_key { collector.without_login() } else { collector })
     }
 
     fn deliver(&self, collector: &mut Collector, batch: &[Span]) -> Result<(), Undelivered> {

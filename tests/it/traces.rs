@@ -376,3 +376,13 @@ fn a_whole_temperature_is_a_double() {
         .map(|name| attribute(&spans(&collector)[0].attributes, &format!("gen_ai.request.{name}")));
     assert_eq!(options, [json!(1.0), json!(9)]);
 }
+
+#[test]
+fn a_collectors_key_replaces_a_login_in_its_url() {
+    let (otlp, fuse) = (collector(), collector());
+    let with_login = |server: &Server| server.url().replace("//", "//ann:word@");
+    let project = langfuse(clerk(), &with_login(&fuse)).env("OTEL_EXPORTER_OTLP_ENDPOINT", &with_login(&otlp));
+    project.env("OTEL_EXPORTER_OTLP_HEADERS", "Authorization=Bearer%20k").sh(RUN).exits(0);
+    assert_eq!(otlp.received()[0].headers["authorization"], "Bearer k");
+    assert_eq!(fuse.received()[0].headers["authorization"], "Basic cGstbGYtdGVzdDpzay1sZi10ZXN0LTc3Nw==");
+}

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt as _, TryStreamExt as _};
-use http::header::ACCEPT;
+use http::header::{ACCEPT, AUTHORIZATION};
 use http::{HeaderName, HeaderValue, StatusCode};
 use reqwest::redirect::Policy;
 use rmcp::model::ClientJsonRpcMessage;
@@ -85,7 +85,10 @@ impl Http {
         let mut headers = headers.iter().map(header).collect::<Result<Headers, _>>()?;
         // Files that were written for other clients set it. rmcp sends what the protocol asks for, and refuses any other.
         headers.remove(&ACCEPT);
-        let url = web::parse(url).ok_or("its `url` must be a URL that starts with `https://` or `http://`")?;
+        let mut url = web::parse(url).ok_or("its `url` must be a URL that starts with `https://` or `http://`")?;
+        if headers.contains_key(&AUTHORIZATION) {
+            web::drop_login(&mut url);
+        }
         let http = Http::new(&url).map_err(|error| web::root_cause(&error))?;
 
         let mut backoff = ExponentialBackoff::default();

@@ -197,6 +197,8 @@ impl<'a> Attempts<'a> {
         let request = self.models.transport.client(&self.endpoint)?.request(method, self.endpoint.url(route));
         let key = self.key().into_iter();
         Ok(match self.endpoint.protocol {
+            // The login takes the header. It was written for this endpoint, and the key may be the environment's.
+            Protocol::ChatCompletions if self.endpoint.has_login() => request,
             Protocol::ChatCompletions => key.fold(request, |request, key| request.bearer_auth(&key.value)),
             Protocol::Messages => key
                 .fold(request, |request, key| request.header("x-api-key", &key.value))

@@ -95,6 +95,10 @@ impl Endpoint {
         self.base.host_str().unwrap_or_default()
     }
 
+    pub(super) fn has_login(&self) -> bool {
+        web::has_login(&self.base)
+    }
+
     pub(super) fn is_https(&self) -> bool {
         self.base.scheme() == "https"
     }

@@ -45,7 +45,7 @@ pub(super) fn without_secrets(written: &str) -> String {
     if url.username().is_empty() && url.password().is_none() && url.query().is_none() {
         return written.to_owned();
     }
-    let _ = (url.set_username(""), url.set_password(None));
+    web::drop_login(&mut url);
     url.set_query(None);
     url.into()
 }

@@ -122,3 +122,11 @@ fn a_session_is_ended_however_the_run_stops() {
         assert_eq!(ends.map(|end| end.headers["mcp-session-id"].clone()).collect::<Vec<_>>(), ["0"], "{then}");
     }
 }
+
+#[test]
+fn an_authorization_header_replaces_a_login_in_the_url() {
+    let server = server(paid);
+    let settings = json!({"url": server.url().replace("//", "//ann:word@"), "headers": {"Authorization": "Bearer k"}});
+    Project::of(CALL).file(".mcp.json", json!({"mcpServers": {"s": settings}}).to_string()).sh("run w.yaml").exits(0);
+    assert_eq!(server.received()[0].headers["authorization"], "Bearer k");
+}

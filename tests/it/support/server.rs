@@ -16,7 +16,7 @@ pub struct Received {
     pub method: String,
     /// With its query.
     pub path: String,
-    /// By their names in lower case.
+    /// By their names in lower case. The values of a repeated one are joined.
     pub headers: HashMap<String, String>,
     pub body: String,
     /// The body as it came, for one that is no text.
@@ -110,7 +110,10 @@ fn serve(mut connection: TcpStream, handler: &dyn Fn(&Received) -> Response, log
             reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
         let mut first = head.first()?.split(' ').map(str::to_owned);
         let header = |line: &String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
-        let headers: HashMap<String, String> = head.iter().skip(1).filter_map(header).collect();
+        let mut headers = HashMap::<String, String>::new();
+        for (name, value) in head.iter().skip(1).filter_map(header) {
+            headers.entry(name).and_modify(|earlier| *earlier += &format!(", {value}")).or_insert(value);
+        }
         let mut body = vec![0; headers.get("content-length").map_or(Some(0), |length| length.parse().ok())?];
         reader.read_exact(&mut body).ok()?;
         let request = Received {
