@@ -260,3 +260,15 @@ fn a_researcher_that_runs_out_of_rounds_still_reports() {
     let project = Project::of("nodes: {a: {tool: {name: research, with: {request: Tea}}}}").with(&model);
     assert_eq!(output(&project)["text"], "So far: nothing.");
 }
+
+#[test]
+fn a_write_that_goes_on_as_a_get_loses_the_headers_of_its_body() {
+    let see_other = "HTTP/1.1 303 X\r\nlocation: /b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+    let server = Server::scripted([Response::Raw(Box::new(see_other.as_bytes())), Response::json(200, &json!({}))]);
+    let headers = json!({"Content-Language": "en", "Content-MD5": "x", "Digest": "x", "X-Shop": "x"});
+    let node = json!({"http": {"url": server.url(), "json": 1, "headers": headers}});
+    Project::of(&format!("nodes: {{a: {node}}}")).sh("run w.yaml").exits(0);
+    let names = ["content-type", "content-language", "content-md5", "digest", "x-shop"];
+    let has = |at: usize| names.map(|name| server.received()[at].headers.contains_key(name));
+    assert_eq!((has(0), has(1)), ([true; 5], [false, false, false, false, true]));
+}

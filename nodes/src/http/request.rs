@@ -152,8 +152,7 @@ impl Request {
         let next = self.url.join(location).ok().filter(is_web).ok_or(Error::BadRedirect)?;
         if becomes_get {
             (self.method, self.body, self.body_holds_secret) = (Method::GET, None, false);
-            self.headers.remove(header::CONTENT_TYPE);
-            self.headers.remove(IDEMPOTENCY_KEY);
+            self.keep_headers(|name| name != IDEMPOTENCY_KEY && !describes_a_body(name));
         } else if is_write && [StatusCode::MOVED_PERMANENTLY, StatusCode::FOUND].contains(&status) {
             // Sent again, the write might happen twice; sent as a GET, it would be dropped in silence.
             return Err(Error::Moved { status, to: self.shown(&next) });
@@ -163,12 +162,16 @@ impl Request {
                 return Err(Error::SecretBody(self.shown(&next)));
             }
             let kept = [header::ACCEPT, header::CONTENT_TYPE, header::RANGE, header::USER_AGENT, IDEMPOTENCY_KEY];
-            let headers = self.headers.iter().filter(|(name, _)| kept.contains(name));
-            self.headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
+            self.keep_headers(|name| kept.contains(name));
         }
         self.trusted &= next.host() == self.url.host();
         (self.url, self.is_redirected) = (next, true);
         Ok(())
+    }
+
+    fn keep_headers(&mut self, stays: impl Fn(&HeaderName) -> bool) {
+        let headers = self.headers.iter().filter(|(name, _)| stays(name));
+        self.headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
     }
 
     fn shown(&self, url: &Url) -> String {
@@ -183,6 +186,11 @@ impl fmt::Display for Request {
         let redirected = if self.is_redirected { " (after a redirect)" } else { "" };
         write!(out, "{} {}{redirected}", self.method, self.shown(&self.url))
     }
+}
+
+/// RFC 9110, section 15.4, takes these from a request that a redirect turns into a `GET`.
+fn describes_a_body(name: &HeaderName) -> bool {
+    name.as_str().starts_with("content-") || matches!(name.as_str(), "digest" | "repr-digest" | "last-modified")
 }
 
 fn parse_url(text: &str, trusted: bool, secrets: &Secrets) -> Result<Url, BadArgument> {
