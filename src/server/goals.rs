@@ -5,6 +5,7 @@ use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 
 use super::driving::Resuming;
+use super::faults::Faults;
 use super::refusal::{Code, Refusal};
 use super::requests::Sent;
 use super::{Answer, App, Shared};
@@ -13,15 +14,14 @@ use crate::{Value, object};
 
 /// A server for one run leaves goals alone.
 pub(super) async fn keep_going(app: App) {
-    let mut last_faults = Vec::new();
+    let mut known = Faults::new(app.options.warn);
     while app.options.resumes && tokio::time::timeout(LOOK_EVERY, app.stopped()).await.is_err() {
         let mut faults = Vec::new();
         for goal in app.goals.due().await.map_err(|error| faults.push(error.to_string())).unwrap_or_default() {
             let fault = app.tend(&goal).await.err();
             faults.extend(fault.map(|refusal| format!("the goal `{goal}` cannot go on: {}", refusal.message)));
         }
-        faults.iter().filter(|fault| !last_faults.contains(*fault)).for_each(|fault| (app.options.warn)(fault));
-        last_faults = faults;
+        known.note(faults);
     }
 }
 

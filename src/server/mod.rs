@@ -6,6 +6,7 @@ mod chats;
 mod driving;
 mod editing;
 mod events;
+mod faults;
 mod folder;
 mod goal_files;
 mod goals;
@@ -38,6 +39,7 @@ use wf_engine::Run;
 
 use crate::goals::Goals;
 use crate::{Store, connections, mcp, object};
+use faults::Faults;
 use folder::Folder;
 use refusal::Refusal;
 pub use triggers::listing::{Hooked, LastRun, Scheduled, Schedules};
@@ -155,12 +157,10 @@ impl Server {
 /// Learns of the runs that others start on the cluster, if there is one.
 async fn keep_listing(app: App) {
     const EVERY: std::time::Duration = std::time::Duration::from_secs(2);
-    let mut last_fault = None;
+    let mut faults = Faults::new(app.options.warn);
     while app.store.cluster().is_some() {
         tokio::time::sleep(EVERY).await;
-        let fault = app.store.refresh_list().await.err().map(|error| error.to_string());
-        fault.iter().filter(|_| fault != last_fault).for_each(|fault| (app.options.warn)(fault));
-        last_fault = fault;
+        faults.note(app.store.refresh_list().await.err().map(|error| error.to_string()));
     }
 }
 

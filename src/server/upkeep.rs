@@ -10,6 +10,7 @@ use wf_engine::store::{Mail, RunRow, Selection, Version};
 use wf_engine::{Request, now_ms};
 
 use super::driving::Resuming;
+use super::faults::Faults;
 use super::refusal::{Code, Refusal};
 use super::{App, Shared};
 use crate::{Status, chat};
@@ -49,15 +50,13 @@ impl Shared {
 pub(super) async fn keep_up(app: App) {
     let mut upkeep =
         Upkeep { app: app.clone(), cut_off: Vec::new(), next: None, adopted: Instant::now(), refused: HashMap::new() };
-    let mut last_fault = None;
+    let mut faults = Faults::new(app.options.warn);
     if app.options.resumes {
         upkeep.find_cut_off().await.unwrap_or_else(|refusal| (app.options.warn)(&refusal.message));
     }
     loop {
         let began = Instant::now();
-        let fault = upkeep.sweep().await.err().map(|refusal| refusal.message);
-        fault.iter().filter(|_| fault != last_fault).for_each(|fault| (app.options.warn)(fault));
-        last_fault = fault;
+        faults.note(upkeep.sweep().await.err().map(|refusal| refusal.message));
         let rest = (began.elapsed() * REST_FOR_EACH_SWEEP).clamp(SWEEP_EVERY, SWEEP_EVERY * REST_FOR_EACH_SWEEP);
         if tokio::time::timeout(rest, app.stopped()).await.is_ok() {
             return;

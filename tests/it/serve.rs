@@ -2,6 +2,9 @@
 
 mod confinement;
 mod editing;
+// The library has no test program of its own.
+#[path = "../../src/server/faults.rs"]
+mod faults;
 mod goals;
 mod guards;
 mod hooks;
@@ -192,4 +195,14 @@ fn durable(events: impl IntoIterator<Item = Value>) -> Vec<Value> {
 
 fn each(list: &Value, key: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+}
+
+#[test]
+fn a_loop_warns_of_a_fault_once_while_it_lasts() {
+    let mut warned = String::new();
+    let mut faults = faults::Faults::new(|fault: &str| warned += fault);
+    for round in ["a", "a", "ab", "b", "", "b"] {
+        faults.note(round.chars().map(String::from));
+    }
+    assert_eq!(warned, "abb");
 }
