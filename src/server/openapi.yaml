@@ -12,9 +12,12 @@ info:
     The page is `/` (index.html), `/app.js` and `/app.css`. Its Content-Security-Policy allows scripts, styles, fonts and
     connections from this origin alone, images also from `data:` and `blob:`, and inline styles; no inline script or `eval`.
 
+    `/openapi.json` is this description, and needs no token. `/mcp` needs it, and speaks MCP's Streamable HTTP.
+
     Every error is an `Error`: 400 a malformed request; 401 no token or a wrong one; 403 a foreign Host or Origin, or a path
-    that may not be used; 404 not there; 409 not possible as things stand; 413 too large a body; 422 a workflow, an input,
-    an answer or a setting that does not fit; 429 too much at once (see `Retry-After`).
+    that may not be used; 404 not there; 405 a method that the path does not take; 409 not possible as things stand; 413 too
+    large a body; 422 a workflow, an input, an answer or a setting that does not fit; 429 too much at once (see
+    `Retry-After`); 500 a fault of the server.
 security: [{token: []}]
 paths:
   /healthz:
