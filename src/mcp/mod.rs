@@ -161,9 +161,12 @@ impl ServerHandler for Handler {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
+        page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
+        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("all tools come in one page; leave out `cursor`", None));
+        }
         let tools = offer::tools(&self.shelf().await?, self.toolbox(&context).as_ref());
         Ok(ListToolsResult::with_all_items(tools.decode().map_err(internal)?))
     }

@@ -194,3 +194,12 @@ fn a_foreign_host_or_origin_is_refused() {
         assert!(response.starts_with("HTTP/1.1 403"), "{response}");
     }
 }
+
+#[test]
+fn a_cursor_that_was_never_given_out_is_refused() {
+    let project = shop();
+    let mut client = Client::of(&project, json!({}));
+    assert_eq!(client.request("tools/list", json!({"cursor": "2"}))["error"]["code"], -32602);
+    assert!(client.request("tools/list", json!({"cursor": ""}))["result"]["tools"].is_array());
+    client.close();
+}
