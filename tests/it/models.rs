@@ -121,6 +121,6 @@ fn a_lone_reply_is_capped_at_what_a_limit_leaves() {
 fn a_login_in_the_url_is_the_only_authorization() {
     let server = Server::echoing();
     let project = Project::of("nodes: {a: {llm: hi}}").with(&server);
-    project.env("OPENAI_BASE_URL", &server.url().replace("//", "//ann:word@")).sh("run w.yaml").exits(0);
+    project.env("OPENAI_BASE_URL", &(server.url().replace("//", "//ann:word@") + "/v1")).sh("run w.yaml").exits(0);
     assert_eq!(server.received()[0].headers["authorization"], "Basic YW5uOndvcmQ=");
 }
