@@ -8,6 +8,7 @@ mod mailbox;
 mod mirror;
 mod owner;
 mod record;
+mod removal;
 mod rows;
 mod runs;
 mod schema;

@@ -1,15 +1,15 @@
-//! The list of runs: making, finding, claiming and removing them.
+//! The list of runs: making, finding and claiming them.
 
 use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, OptionalExtension as _, Row, params};
+use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 use wf_dsl::suggest::{listed, nearest};
 
 use super::error::{StoreError, Trouble};
 use super::journal::{Journal, Place, insert, keys_of, transaction};
 use super::mirror::CLUSTER;
-use super::{Cause, Entry, Record, Store, deadlines, rows};
+use super::{Cause, Entry, Record, Store};
 use crate::batch::Facts;
 use crate::report::{Report, RunError, Status, Waiting};
 use crate::usage::Usage;
@@ -147,7 +147,7 @@ impl Store {
         .await
     }
 
-    fn undriven(&self, connection: &Connection, run: &RunRow) -> Result<RunRow, Trouble> {
+    pub(super) fn undriven(&self, connection: &Connection, run: &RunRow) -> Result<RunRow, Trouble> {
         run.refuse_row()?;
         match self.select(connection, "WHERE number = ?1", [run.number])?.pop() {
             None => {
@@ -266,43 +266,5 @@ impl Store {
                 .filter(|facts| !facts.is_empty())
                 .map(|facts| serde_json::from_str(&facts).unwrap_or_default()),
         })
-    }
-
-    /// Removes these runs, and gives their space back. It leaves out any that is driven or has changed since its row was read,
-    /// and gives the ids of those that it removed.
-    pub async fn remove(&self, runs: &[RunRow]) -> Result<Vec<String>, StoreError> {
-        self.with(|connection| {
-            let removed = transaction(connection, || {
-                let mut removed = Vec::new();
-                for run in runs {
-                    match self.undriven(connection, run) {
-                        Ok(now) if now.updated == run.updated => removed.push(now.id),
-                        Ok(_) | Err(Trouble::Known(_)) => continue,
-                        Err(trouble) => return Err(trouble),
-                    }
-                    if run.batch.is_some() {
-                        rows::remove(connection, run.number)?;
-                    }
-                    let keys = keys_of(run.number);
-                    connection
-                        .prepare_cached("DELETE FROM entries WHERE key BETWEEN ?1 AND ?2")?
-                        .execute([keys.start(), keys.end()])?;
-                    connection.prepare_cached("DELETE FROM mail WHERE run = ?1")?.execute([run.number])?;
-                    deadlines::set(connection, run.number, None)?;
-                    connection.prepare_cached("DELETE FROM runs WHERE number = ?1")?.execute([run.number])?;
-                }
-                connection.execute(
-                    "DELETE FROM blobs WHERE number NOT IN (SELECT blob FROM entries WHERE blob IS NOT NULL
-                     UNION SELECT blob FROM row_entries WHERE blob IS NOT NULL)",
-                    [],
-                )?;
-                Ok(removed)
-            })?;
-            // It frees a page for each row that is read.
-            connection.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect::<Result<(), _>>()?;
-            connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(())).optional()?;
-            Ok(removed)
-        })
-        .await
     }
 }
