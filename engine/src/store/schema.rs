@@ -31,6 +31,8 @@ pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
     }
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
+    // On macOS a plain sync leaves the commit in the drive's cache. Other systems ignore this.
+    connection.pragma_update(None, "fullfsync", true)?;
     if version(&connection)? < FORMAT_VERSION {
         // Switching to WAL does not wait for other processes, so they take turns here.
         let turn = private_file().create(true).truncate(false).open(path.with_extension("lock"))?;
@@ -116,7 +118,7 @@ mod tests {
     fn assert_durable(path: &Path) {
         let connection = open(path).map_err(|trouble| trouble.at(path)).unwrap();
         let number = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0)).unwrap();
-        assert_eq!(["synchronous", "auto_vacuum", "user_version"].map(number), [2, 2, FORMAT_VERSION]);
+        assert_eq!(["synchronous", "fullfsync", "auto_vacuum", "user_version"].map(number), [2, 1, 2, FORMAT_VERSION]);
         assert_eq!(connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0)).unwrap(), "wal");
     }
 
