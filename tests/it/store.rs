@@ -142,6 +142,15 @@ fn a_damaged_journal_harms_no_other_run() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_home_that_looks_like_a_uri_is_a_folder() {
+    let project = Project::of("nodes:\n  a: {text: x}").file("home/other", "").env("WF_HOME", "file:home");
+    project.sh("run w.yaml").exits(0);
+    assert!(project.path("file:home/runs.db").metadata().unwrap().len() > 0);
+    assert!(!project.path("home/runs.db").exists());
+}
+
 #[test]
 fn what_is_no_store_is_named_and_kept() {
     let project = Project::of(ASKS);

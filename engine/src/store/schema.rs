@@ -29,7 +29,8 @@ pub(super) fn open(path: &Path) -> Result<Connection, Trouble> {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
         _ => {}
     }
-    let connection = Connection::open(path)?;
+    // SQLite would read a relative path that starts with `file:` as a URI.
+    let connection = Connection::open(Path::new(".").join(path))?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // On macOS a plain sync leaves the commit in the drive's cache. Other systems ignore this.
     connection.pragma_update(None, "fullfsync", true)?;
