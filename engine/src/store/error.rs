@@ -26,6 +26,10 @@ pub enum StoreError {
     Full { path: PathBuf, why: String },
     #[error("the store {} has been locked by another program for {} s; close that program. All that was recorded is safe", .0.display(), BUSY_TIMEOUT.as_secs())]
     Locked(PathBuf),
+    #[error("there is not enough memory to use the store {}; free some, and try again. All that was recorded is safe", .0.display())]
+    OutOfMemory(PathBuf),
+    #[error("the store {} takes no value of over 1 GB; keep such data in a file, and pass its path. All that was recorded is safe", .0.display())]
+    TooLarge(PathBuf),
     #[error("the store {} is damaged ({why}); restore it from a backup, or move it away to start a new one", path.display())]
     Damaged { path: PathBuf, why: String },
     #[error(
@@ -64,12 +68,39 @@ impl Trouble {
             Trouble::Sqlite(error) => match error.sqlite_error_code() {
                 // A quota, a limit on file size and a full disk under the shared memory file all show as I/O errors.
                 Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => StoreError::Full { path, why },
-                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => StoreError::Locked(path),
-                Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-                    StoreError::Unusable { path, why }
+                // The last is a race for the log's locks that was lost for 10 s.
+                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed) => {
+                    StoreError::Locked(path)
                 }
+                Some(ErrorCode::OutOfMemory) => StoreError::OutOfMemory(path),
+                Some(ErrorCode::TooBig) => StoreError::TooLarge(path),
+                Some(
+                    ErrorCode::CannotOpen
+                    | ErrorCode::ReadOnly
+                    | ErrorCode::PermissionDenied
+                    | ErrorCode::NoLargeFileSupport,
+                ) => StoreError::Unusable { path, why },
                 _ => StoreError::Damaged { path, why },
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::{Connection, ffi};
+
+    use super::*;
+
+    #[test]
+    fn a_sound_store_is_not_called_damaged() {
+        let placed = |error| Trouble::Sqlite(error).at(Path::new("runs.db"));
+        let of = |code| placed(rusqlite::Error::SqliteFailure(ffi::Error::new(code), None));
+        let too_large = Connection::open_in_memory().unwrap().execute_batch("SELECT zeroblob(1000000001)");
+        assert!(matches!(placed(too_large.unwrap_err()), StoreError::TooLarge(_)));
+        assert!(matches!(of(ffi::SQLITE_NOMEM), StoreError::OutOfMemory(_)));
+        assert!(matches!(of(ffi::SQLITE_PROTOCOL), StoreError::Locked(_)));
+        assert!(matches!(of(ffi::SQLITE_NOLFS), StoreError::Unusable { .. }));
+        assert!(matches!(of(ffi::SQLITE_CORRUPT), StoreError::Damaged { .. }));
     }
 }
