@@ -44,7 +44,7 @@ pub(super) fn call(text: &str, tools: &[Value]) -> Option<Found> {
         .or_else(|| blocks(text).take(MOST_TRIES).find_map(|(_, body)| as_json(&body)))
         .or_else(|| matches(&WRAPPER).take(MOST_TRIES).find_map(|found| as_json(&text[found.get_match().end()..])))
         .or_else(|| {
-            matches(&INVOKE).find_map(|found| {
+            matches(&INVOKE).take(MOST_TRIES).find_map(|found| {
                 let parameters = found.get(2).map_or("", |inside| inside.as_str());
                 Some((found[1].into(), typed(parameters, tool(&found[1])?).to_text()))
             })
@@ -108,6 +108,14 @@ mod tests {
         for form in forms {
             assert_eq!(found(form).as_deref(), Some(r#"look {"n":2,"id":"7"}"#), "{form}");
         }
+    }
+
+    #[test]
+    fn tags_that_are_never_closed_are_not_searched_without_end() {
+        // Each search reads to the end for the first tag's close, and then gives the second tag.
+        let after = |pairs| r#"<invoke name="a"><invoke name="b"/>"#.repeat(pairs) + r#"<invoke name="look"/>"#;
+        assert_eq!(found(&after(MOST_TRIES - 1)).as_deref(), Some("look {}"));
+        assert_eq!(found(&after(MOST_TRIES)), None);
     }
 
     #[test]
