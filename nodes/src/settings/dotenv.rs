@@ -16,7 +16,7 @@ pub(super) fn parse(text: &str, outer: impl Fn(&str) -> Option<String>) -> Resul
     while !rest.is_empty() {
         let offset = text.len() - rest.len();
         let flaw = |message: &str| Flaw { offset, message: message.to_owned() };
-        if rest.starts_with('#') {
+        if rest.starts_with('#') || is_bare_name(first_line(rest).0) {
             rest = first_line(rest).1.trim_start();
             continue;
         }
@@ -38,14 +38,26 @@ fn first_line(text: &str) -> (&str, &str) {
     text.split_once(['\n', '\r']).unwrap_or((text, ""))
 }
 
+fn ends_line(text: &str) -> bool {
+    matches!(text.trim_start_matches([' ', '\t']).chars().next(), None | Some('#' | '\n' | '\r'))
+}
+
+fn without_export(text: &str) -> &str {
+    text.strip_prefix("export").filter(|name| name.starts_with([' ', '\t'])).unwrap_or(text).trim_matches([' ', '\t'])
+}
+
+/// A name with no value sets nothing. It must be in capitals, so that a key that was pasted alone is still pointed out.
+fn is_bare_name(line: &str) -> bool {
+    let name = without_export(line);
+    let after = name.trim_start_matches(|letter| matches!(letter, 'A'..='Z' | '0'..='9' | '_'));
+    name.starts_with(|letter| matches!(letter, 'A'..='Z' | '_')) && ends_line(after)
+}
+
 /// The name, and all that follows its `=`.
 fn assignment(text: &str) -> Option<(&str, &str)> {
     let (name, rest) = text.split_once('=')?;
-    let name = name
-        .strip_prefix("export")
-        .filter(|name| name.starts_with([' ', '\t']))
-        .unwrap_or(name)
-        .trim_matches([' ', '\t']);
+    let name = without_export(name);
+    let name = name.strip_prefix('\'').and_then(|name| name.strip_suffix('\'')).unwrap_or(name);
     let is_name = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_.-".contains(letter));
     is_name.then_some((name, rest))
 }
@@ -68,6 +80,10 @@ fn value(text: &str) -> Result<(String, &str), &'static str> {
                 Some(escaped @ ('"' | '\\')) => value.push(escaped),
                 other => value.extend(['\\'].into_iter().chain(other)),
             },
+            // Python writes `'it\'s'`, and a shell takes `'C:\bin\'`.
+            '\\' if letters.as_str().strip_prefix(quote).is_some_and(|after| !ends_line(after)) => {
+                value.extend(letters.next())
+            }
             letter => value.push(letter),
         }
     }
