@@ -38,7 +38,8 @@ pub(super) struct Cleared {
 pub(super) struct Flights {
     /// They run in the driver's own task, so a result wakes no other thread.
     pub(super) futures: FuturesUnordered<BoxFuture<'static, Landed>>,
-    by_id: HashMap<RequestId, Flight>,
+    /// Boxed, as the map makes room for four at once and most runs have one.
+    by_id: HashMap<RequestId, Box<Flight>>,
     /// By a node's time-out: the milliseconds that its calls have excused.
     excused: HashMap<RequestId, Arc<AtomicU64>>,
     pub(super) kept: Kept,
@@ -101,7 +102,7 @@ impl Flights {
 
     /// Stops the calls that a person may interrupt, and says whether there were any.
     pub(super) fn interrupt(&mut self) -> bool {
-        let interrupt = |flight: &mut Flight| {
+        let interrupt = |flight: &mut Box<Flight>| {
             flight.verdict = Some(super::people::interrupted());
             flight.abort.abort();
         };
@@ -147,16 +148,15 @@ impl Driver {
         }
         let (abort, registration) = AbortHandle::new_pair();
         let is_interruptible = pending.on_failure.is_interruptible();
-        self.flights.by_id.insert(
-            id,
-            Flight { abort, digest, reservation, began: self.clock.instant(), writes, is_interruptible, verdict: None },
-        );
+        let began = self.clock.instant();
+        let flight = Flight { abort, digest, reservation, began, writes, is_interruptible, verdict: None };
+        self.flights.by_id.insert(id, flight.into());
         Some((request, call, registration))
     }
 
     pub(super) fn land(&mut self, Landed { id, result, usage }: Landed) {
         let Some(flight) = self.flights.by_id.remove(&id) else { return };
-        let Flight { digest, reservation, began, verdict, is_interruptible, .. } = flight;
+        let Flight { digest, reservation, began, verdict, is_interruptible, .. } = *flight;
         // This may be an agent's last answer, so a message that was posted before it must be read before it.
         if let Some(journal) = self.journal.as_mut().filter(|_| is_interruptible) {
             journal.look_afresh();

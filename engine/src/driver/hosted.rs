@@ -123,8 +123,7 @@ impl Hosted {
         run.time_ms = dossier.summary.standing.time_ms;
         site.model.clone_from(&run.beginning.model);
         let setting = Arc::new(run.setting(Secrets::new(run.handles(), [])));
-        let mut host = Host::default();
-        host.redo = baton.redo;
+        let mut host = Host { redo: baton.redo, ..Host::default() };
         host.pool = baton.allowance.map(|Allowance { limits, taken, lessons, has_company }| {
             Pool::new(limits, Ledger::after(taken, lessons).in_company(has_company))
         });

@@ -180,7 +180,8 @@ impl Driver {
                 self.wait().await;
             }
         };
-        self.finish(status, error).await
+        // Boxed, so that a run that waits keeps no room for it.
+        Box::pin(self.finish(status, error)).await
     }
 
     /// Delivers what has arrived, until the run ends, needs a result or its mail (true), or has used up a slice (false).
