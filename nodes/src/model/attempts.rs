@@ -1,4 +1,6 @@
 //! Gets one whole reply from one model: tries again where that can help, joins pieces and counts tokens.
+//!
+//! Thousands of calls may wait at once, so what few of them need is boxed, and takes no room in the others' futures.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -93,7 +95,7 @@ impl<'a> Attempts<'a> {
         // Half a tool call cannot be taken up again, and reasoning alone would only start over.
         while reply.is_cut_short && requests < request.max_requests && reply.calls.is_empty() && !reply.text.is_empty()
         {
-            let rest = self.turn(&request.after(&reply.text), &reply.text).await?;
+            let rest = Box::pin(self.turn(&request.after(&reply.text), &reply.text)).await?;
             reply = reply.followed_by(rest);
             requests += 1;
         }
@@ -110,7 +112,8 @@ impl<'a> Attempts<'a> {
                 return Err(self.failure(why).into());
             }
             let so_far = assistant_message(&reply.clone().into_value(&self.endpoint.author(), &[]));
-            let rest = self.piece(&request.with_messages([so_far]), &format!("{shown}{}", reply.text)).await?;
+            let (request, shown) = (request.with_messages([so_far]), format!("{shown}{}", reply.text));
+            let rest = Box::pin(self.piece(&request, &shown)).await?;
             reply = messages::resumed(reply, rest);
         }
         Ok(reply)
@@ -207,8 +210,11 @@ impl<'a> Attempts<'a> {
     }
 
     pub(super) async fn post(&self, route: &str, body: &Value, reader: &mut impl ReadsReply) -> Result<Reply, Fault> {
-        let (transport, request) = (&self.models.transport, self.addressed(Method::POST, route)?.json(body));
-        let exchange = async { read(transport.send(request).await?, reader, &transport.limits).await };
+        let transport = &self.models.transport;
+        let exchange = async {
+            let response = transport.send(self.addressed(Method::POST, route)?.json(body)).await?;
+            read(response, reader, &transport.limits).await
+        };
         let Some(allowed) = self.choice.settings.timeout else { return exchange.await };
         let late = |_| Fault::Broken(format!("it timed out after {}, the model's `timeout`", duration::show(allowed)));
         tokio::time::timeout(allowed, exchange).await.map_err(late)?

@@ -18,9 +18,6 @@ const HIGHEST_DOUBLED_CAP: u64 = 16_384;
 impl Models {
     /// `chain` is the chosen model and then its fallbacks.
     pub(super) async fn first_reply(&self, chain: &[Choice], request: &Value, call: &Call) -> Result<Value, Failure> {
-        if let [only] = chain {
-            return self.ask(only, request, false, call).await.map_err(|miss| miss.failure);
-        }
         let place = |choice| Endpoint::of(choice, &self.settings).map(|at| at.name().to_owned()).unwrap_or_default();
         let members: Vec<_> = chain.iter().map(|choice| (place(choice), choice.id.clone())).collect();
         let sticks = chain.first().is_some_and(|first| !first.settings.resets);
@@ -52,13 +49,19 @@ impl Models {
         Err(all_failed(&misses))
     }
 
-    async fn ask(&self, choice: &Choice, request: &Value, is_in_chain: bool, call: &Call) -> Result<Value, Miss> {
+    pub(super) async fn ask(
+        &self,
+        choice: &Choice,
+        request: &Value,
+        is_in_chain: bool,
+        call: &Call,
+    ) -> Result<Value, Miss> {
         let attempts = Attempts::new(self, choice, is_in_chain, call)?;
         let reply = match attempts.usable_reply(Request::new(request, choice)).await {
             Err(miss) => {
                 let Some(plain) = images::without_refused(request, &miss.failure) else { return Err(miss) };
                 attempts.warn("refused the images, and is asked without them");
-                attempts.usable_reply(Request::new(&plain, choice)).await?
+                Box::pin(attempts.usable_reply(Request::new(&plain, choice))).await?
             }
             Ok(reply) => reply,
         };

@@ -32,8 +32,13 @@ impl Choice {
 
     /// This model, and then those that it falls back to. Their own fallbacks do not count.
     pub(super) fn with_fallbacks(self, all: &Settings) -> Result<Vec<Choice>, Failure> {
-        let fallbacks: Vec<_> = self.settings.fallback.iter().map(|model| Choice::of(model, None, all)).collect();
-        [Ok(self)].into_iter().chain(fallbacks).collect()
+        // With no room to spare, as each call keeps it while it waits.
+        let mut chain = Vec::with_capacity(1 + self.settings.fallback.len());
+        for model in &self.settings.fallback {
+            chain.push(Choice::of(model, None, all)?);
+        }
+        chain.insert(0, self);
+        Ok(chain)
     }
 
     /// The id is empty if nothing names a model.

@@ -98,9 +98,11 @@ impl Models {
 impl Effect for Models {
     fn perform<'a>(&'a self, request: &'a Value, call: &'a Call) -> BoxFuture<'a, Result<Value, Failure>> {
         Box::pin(async move {
-            let choice = self.choose(request, &call.setting)?;
-            self.note_stand_in(request, &choice, call);
-            let chain = choice.with_fallbacks(&self.settings)?;
+            let chain = {
+                let choice = self.choose(request, &call.setting)?;
+                self.note_stand_in(request, &choice, call);
+                choice.with_fallbacks(&self.settings)?
+            };
             let request = match images::with_files_read(request, &call.setting.folder).await {
                 Ok(request) => request,
                 Err(failure) => {
@@ -109,7 +111,10 @@ impl Effect for Models {
                     plain
                 }
             };
-            self.first_reply(&chain, &request, call).await
+            match &chain[..] {
+                [only] => self.ask(only, &request, false, call).await.map_err(|miss| miss.failure),
+                chain => Box::pin(self.first_reply(chain, &request, call)).await,
+            }
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use dashmap::DashMap;
+use futures_util::TryFutureExt as _;
 use reqwest::header::LOCATION;
 use reqwest::{Client, RequestBuilder, Response, redirect};
 use tokio::time::{Instant, timeout_at};
@@ -70,15 +71,18 @@ impl Transport {
     }
 
     /// Sends a request, and gives the response if its status is one of success.
-    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Fault> {
-        let mut response = within(Instant::now(), self.limits.silence, request.send()).await?;
+    /// Not an `async fn`, whose future would keep room for the request for as long as it waits.
+    pub(super) fn send(&self, request: RequestBuilder) -> impl Future<Output = Result<Response, Fault>> {
+        within(Instant::now(), self.limits.silence, request.send()).and_then(async |response| {
+            if response.status().is_success() { Ok(response) } else { Err(Box::pin(self.refusal(response)).await) }
+        })
+    }
+
+    async fn refusal(&self, mut response: Response) -> Fault {
         let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
         let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok()?.split('?').next());
         if let Some(location) = location.filter(|_| status.is_redirection()) {
-            return Err(Fault::Foreign(format!("a redirect to {location}")));
+            return Fault::Foreign(format!("a redirect to {location}"));
         }
         let (mut body, start) = (Vec::new(), Instant::now());
         while body.len() < ERROR_BYTES
@@ -87,7 +91,7 @@ impl Transport {
             body.extend_from_slice(&bytes);
         }
         let complaint = Complaint::new(Some(status.as_u16()), &String::from_utf8_lossy(&body));
-        Err(Fault::Provider(complaint.with_headers(response.headers())))
+        Fault::Provider(complaint.with_headers(response.headers()))
     }
 }
 
