@@ -6,7 +6,7 @@ use super::template::Template;
 use crate::duration;
 use crate::source::Span;
 use crate::types::Type;
-use crate::value::{Object, Text, TooLarge, Value};
+use crate::value::{Object, Text, Value};
 
 #[derive(Debug, Clone)]
 pub struct Binding {
@@ -104,23 +104,14 @@ impl Binding {
         }
     }
 
+    #[inline]
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, EvalError> {
-        let unfit = |error: TooLarge| EvalError::Unfit(error.to_string().into());
-        let kept = |value: Value| value.within_limits().map_err(unfit);
-        let mut tally = Tally::default();
-        let mut part = |part: &Binding| tally.add(part.evaluate(scope)?).map_err(unfit);
         match &self.bound {
             Bound::Constant(value) | Bound::Describing(value, _) => Ok(value.clone()),
-            Bound::Invalid => Err(EvalError::Unfit("this part of the workflow has an error; see `wf validate`".into())),
+            Bound::Invalid => Err(unfit("this part of the workflow has an error; see `wf validate`")),
             Bound::Template(template) => template.evaluate(scope),
-            Bound::List(items) => kept(items.iter().map(part).collect::<Evaluated<_>>()?),
-            Bound::Object(fields) => {
-                let mut entries = Vec::with_capacity(fields.len());
-                for (key, field) in fields {
-                    entries.push((key.clone(), part(field)?));
-                }
-                kept(Object::from_distinct(entries).into())
-            }
+            Bound::List(items) => list(items, scope),
+            Bound::Object(fields) => object(fields, scope),
             Bound::Converted(conversion, inner) => conversion.apply(inner.evaluate(scope)?),
             Bound::Placed(inner) => inner.evaluate(scope),
         }
@@ -138,13 +129,34 @@ impl Binding {
     }
 }
 
+fn list(items: &[Binding], scope: &dyn Scope) -> Evaluated<Value> {
+    let mut tally = Tally::default();
+    let items = items.iter().map(|item| tally.add(item.evaluate(scope)?).map_err(unfit));
+    items.collect::<Evaluated<Value>>()?.within_limits().map_err(unfit)
+}
+
+fn object(fields: &[(Text, Binding)], scope: &dyn Scope) -> Evaluated<Value> {
+    let mut tally = Tally::default();
+    let mut entries = Vec::with_capacity(fields.len());
+    for (key, field) in fields {
+        let value = tally.add(field.evaluate(scope)?).map_err(unfit)?;
+        entries.push((key.clone(), value));
+    }
+    Value::from(Object::from_distinct(entries)).within_limits().map_err(unfit)
+}
+
+#[cold]
+fn unfit(why: impl ToString) -> EvalError {
+    EvalError::Unfit(why.to_string().into())
+}
+
 impl Conversion {
     fn apply(&self, value: Value) -> Evaluated<Value> {
         match self {
             Conversion::Text => Ok(value.to_text().into()),
             Conversion::Typed(name, wanted) => match wanted.check(&value) {
                 Ok(()) => Ok(value),
-                Err(mismatch) => Err(EvalError::Unfit(mismatch.about(name).into())),
+                Err(mismatch) => Err(unfit(mismatch.about(name))),
             },
             Conversion::Arguments(_, wanted) => Conversion::Typed("with".into(), wanted.clone()).apply(value),
             Conversion::LookUp => match value.items() {
@@ -153,7 +165,7 @@ impl Conversion {
             },
             Conversion::Millis => match duration::parse(&value) {
                 Some(duration) => Ok(duration::millis(duration).into()),
-                None => Err(EvalError::Unfit(format!("{} is not a duration", value.preview()).into())),
+                None => Err(unfit(format!("{} is not a duration", value.preview()))),
             },
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::growth::Tally;
-use super::tree::{Applied, Expr, Kind, Root};
+use super::tree::{Applied, Arithmetic, Comparison, Expr, Kind, Root};
 use super::{jinja, operators, tolerant};
 use crate::lenient::Lenient;
 use crate::suggest::suggest;
@@ -44,11 +44,23 @@ pub(super) struct Evaluator<'a> {
 impl Evaluator<'_> {
     /// The value, which must be there.
     pub(super) fn value(&self, expr: &Expr) -> Evaluated<Value> {
-        match self.probe(expr)? {
-            Some(value) => Ok(value),
-            None if self.is_left_out(expr)? => Ok(Value::Null),
-            None => Err(EvalError::Missing { path: self.quote(expr), why: self.why_missing(expr).into() }),
+        match &expr.kind {
+            Kind::Arithmetic(operator, left, right) => self.arithmetic(expr, *operator, left, right),
+            _ => self.probe(expr)?.map_or_else(|| self.missing(expr), Ok),
         }
+    }
+
+    #[cold]
+    fn missing(&self, expr: &Expr) -> Evaluated<Value> {
+        if self.is_left_out(expr)? {
+            return Ok(Value::Null);
+        }
+        Err(EvalError::Missing { path: self.quote(expr), why: self.why_missing(expr).into() })
+    }
+
+    #[cold]
+    fn failed(&self, expr: &Expr, why: String) -> EvalError {
+        EvalError::Operation { expression: self.quote(expr), why: why.into() }
     }
 
     /// As `value`, for one that is only looked at.
@@ -58,13 +70,18 @@ impl Evaluator<'_> {
     }
 
     /// The value where it lies, if the expression is a literal or a plain path to something that is there.
+    #[inline(always)]
     fn peek<'v>(&'v self, expr: &'v Expr) -> Option<&'v Value> {
         match &expr.kind {
             Kind::Literal(value) => Some(value),
             Kind::Root(root) => self.scope.peek(root),
-            Kind::Field { of, name, .. } => self.peek(of)?.get(name),
+            Kind::Field { of, name, .. } => self.peek_field(of, name),
             _ => None,
         }
+    }
+
+    fn peek_field<'v>(&'v self, of: &'v Expr, name: &str) -> Option<&'v Value> {
+        self.peek(of)?.get(name)
     }
 
     /// Whether it holds. What is not there does not.
@@ -73,13 +90,31 @@ impl Evaluator<'_> {
             Kind::Not(denied) => !self.holds(denied)?,
             Kind::And(left, right) => self.holds(left)? && self.holds(right)?,
             Kind::Or(left, right) => self.holds(left)? || self.holds(right)?,
+            Kind::Compare(first, rest) => self.compare(expr, first, rest)?,
             _ => self.probe(expr)?.is_some_and(|value| value.is_true()),
         })
     }
 
+    fn arithmetic(&self, whole: &Expr, operator: Arithmetic, left: &Expr, right: &Expr) -> Evaluated<Value> {
+        operators::arithmetic(operator, &*self.operand(left)?, &*self.operand(right)?)
+            .map_err(|why| self.failed(whole, why))
+    }
+
+    fn compare(&self, whole: &Expr, first: &Expr, rest: &[(Comparison, Expr)]) -> Evaluated<bool> {
+        let mut left = self.operand(first)?;
+        for (comparison, right) in rest {
+            let right = self.operand(right)?;
+            if !operators::compare(*comparison, &left, &right).map_err(|why| self.failed(whole, why))? {
+                return Ok(false);
+            }
+            left = right;
+        }
+        Ok(true)
+    }
+
     /// The value, or none if the expression is a path to something that is not there.
     pub(super) fn probe(&self, expr: &Expr) -> Evaluated<Option<Value>> {
-        let failed = |why: String| EvalError::Operation { expression: self.quote(expr), why: why.into() };
+        let failed = |why: String| self.failed(expr, why);
         let kept = |value: Value| value.within_limits().map_err(|error| failed(error.to_string()));
         let value = match &expr.kind {
             Kind::Literal(value) => value.clone(),
@@ -117,20 +152,8 @@ impl Evaluator<'_> {
                 Some(left) if left.is_true() => left,
                 _ => return self.probe(right),
             },
-            Kind::Arithmetic(operator, left, right) => {
-                operators::arithmetic(*operator, &*self.operand(left)?, &*self.operand(right)?).map_err(failed)?
-            }
-            Kind::Compare(first, rest) => {
-                let mut left = self.operand(first)?;
-                for (comparison, right) in rest {
-                    let right = self.operand(right)?;
-                    if !operators::compare(*comparison, &left, &right).map_err(failed)? {
-                        return Ok(Some(false.into()));
-                    }
-                    left = right;
-                }
-                true.into()
-            }
+            Kind::Arithmetic(operator, left, right) => self.arithmetic(expr, *operator, left, right)?,
+            Kind::Compare(first, rest) => self.compare(expr, first, rest)?.into(),
             Kind::If { test, then, otherwise } => match (self.holds(test)?, otherwise) {
                 (true, _) => return self.probe(then),
                 (false, Some(otherwise)) => return self.probe(otherwise),

@@ -46,6 +46,7 @@ pub(super) fn room(weight: usize, items: usize) -> Result<(), TooLarge> {
 pub(super) struct Tally(usize);
 
 impl Tally {
+    #[inline]
     pub(super) fn add(&mut self, part: Value) -> Result<Value, TooLarge> {
         self.0 = self.0.saturating_add(part.weight());
         room(self.0, 0).map(|()| part)

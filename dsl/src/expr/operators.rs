@@ -6,14 +6,24 @@ use super::growth;
 use super::tree::{Arithmetic, Comparison};
 use crate::value::{Number, Value, compare_numbers};
 
+#[inline]
 pub(super) fn arithmetic(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, String> {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) if operator != Arithmetic::Concat => {
+            numbers(operator, left, right).map(Value::Number)
+        }
+        _ => sequences(operator, left, right),
+    }
+}
+
+#[inline(never)]
+fn sequences(operator: Arithmetic, left: &Value, right: &Value) -> Result<Value, String> {
     let room = |weight, items| growth::room(weight, items).map_err(|error| error.to_string());
     match (operator, left, right) {
         (Arithmetic::Concat, ..) | (Arithmetic::Add, Value::Text(_), Value::Text(_)) => {
             room(left.weight() + right.weight(), 0)?;
             Ok(format!("{left}{right}").into())
         }
-        (_, Value::Number(left), Value::Number(right)) => numbers(operator, left, right).map(Value::Number),
         (Arithmetic::Add, Value::List(first), Value::List(second)) => {
             room(left.weight() + right.weight(), first.len() + second.len())?;
             Ok(first.iter().chain(second.iter()).collect())
@@ -92,9 +102,17 @@ pub(super) fn compare(comparison: Comparison, left: &Value, right: &Value) -> Re
     })
 }
 
+#[inline]
 fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
+    match (left, right) {
+        (Value::Number(one), Value::Number(other)) => compare_numbers(one, other).ok_or_else(|| unordered(left, right)),
+        _ => order_of_others(left, right),
+    }
+}
+
+#[inline(never)]
+fn order_of_others(left: &Value, right: &Value) -> Result<Ordering, String> {
     let order = match (left, right) {
-        (Value::Number(left), Value::Number(right)) => compare_numbers(left, right),
         (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
         (Value::Bool(left), Value::Bool(right)) => Some(left.cmp(right)),
         (Value::List(left), Value::List(right)) => {
@@ -105,7 +123,12 @@ fn order(left: &Value, right: &Value) -> Result<Ordering, String> {
         }
         _ => None,
     };
-    order.ok_or_else(|| format!("{} cannot be ordered against {}", described(left), described(right)))
+    order.ok_or_else(|| unordered(left, right))
+}
+
+#[cold]
+fn unordered(left: &Value, right: &Value) -> String {
+    format!("{} cannot be ordered against {}", described(left), described(right))
 }
 
 fn contains(container: &Value, wanted: &Value) -> Result<bool, String> {

@@ -45,7 +45,7 @@ impl Deref for List {
 /// Fields in the order written.
 #[derive(Debug)]
 pub struct Object {
-    entries: Vec<(Text, Value)>,
+    entries: Box<[(Text, Value)]>,
     /// Built at the first look-up in a large object. Most objects are small, and a scan beats a hash there.
     index: OnceLock<Box<IndexSet<Text>>>,
     pub(super) size: Size,
@@ -58,19 +58,26 @@ impl Object {
     #[inline]
     pub fn from_distinct(entries: Vec<(Text, Value)>) -> Object {
         let size = Size::of(entries.iter().map(|(key, value)| (key.len() + 3, value)));
-        Object { entries, index: OnceLock::new(), size }
+        Object { entries: entries.into(), index: OnceLock::new(), size }
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         let entry = if self.entries.len() <= Object::SCANNED {
             self.entries.iter().find(|(name, _)| **name == *key)
         } else {
-            let index = self.index.get_or_init(|| Box::new(self.keys().cloned().collect()));
-            self.entries.get(index.get_index_of(key)?)
+            self.look_up(key)
         };
         entry.map(|(_, value)| value)
     }
 
+    #[inline(never)]
+    fn look_up(&self, key: &str) -> Option<&(Text, Value)> {
+        let index = self.index.get_or_init(|| Box::new(self.keys().cloned().collect()));
+        self.entries.get(index.get_index_of(key)?)
+    }
+
+    #[inline]
     pub fn entries(&self) -> &[(Text, Value)] {
         &self.entries
     }

@@ -14,6 +14,8 @@ pub use serde_json::Number;
 
 pub type Text = Arc<str>;
 
+// A tag of one byte would make each move of a value a few unaligned copies, on which a processor stalls.
+#[repr(u64)]
 #[derive(Clone, Default)]
 pub enum Value {
     #[default]

@@ -23,6 +23,7 @@ enum Failing {
 
 impl Stepper<'_> {
     /// `remedy` is what resuming does, should nothing handle the failure.
+    #[cold]
     pub(super) fn fail(&mut self, at: At, failure: Failure, remedy: Remedy) {
         self.raise(Failing::Node(at), failure, remedy);
     }

@@ -250,6 +250,7 @@ impl<'a> Stepper<'a> {
         }
     }
 
+    #[inline(always)]
     fn queue(&mut self, job: Job) {
         self.state.jobs.push_back((self.state.scopes[job.scope()].serial, job));
     }

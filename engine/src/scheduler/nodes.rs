@@ -1,6 +1,8 @@
 //! Runs one node: the language's own kinds here, and the registry's through their trait.
+//!
+//! A pure node's path is inlined by hand: its output would else be copied from frame to frame, which costs more than making it.
 
-use wf_dsl::plan::{Action, Assignment, Merge};
+use wf_dsl::plan::{Action, Assignment, Merge, Node};
 use wf_dsl::{Binding, Lenient, Object, Root, Scope as _, Type, Value, object};
 
 use super::Stepper;
@@ -8,22 +10,23 @@ use super::state::{At, Job, Remedy, Running, Work};
 use crate::event::What;
 use crate::failure::{Failure, FailureKind};
 use crate::kind::{AnyKind, Asked, Context, Memory, Output, Start};
-use crate::request::{OnFailure, Tag, Terms};
+use crate::request::{OnFailure, Request, Tag, Terms};
 
 /// None while the node waits.
 pub(super) type Stepped = Result<Option<Output>, Failure>;
 
 impl Stepper<'_> {
     pub(super) fn attempt(&mut self, at: At) {
-        match self.begin(at).and_then(|output| self.convert(at, output)) {
+        let node = self.node(at);
+        match self.begin(at, node).and_then(|output| self.convert(node, output)) {
             Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
             Ok(None) => self.arm_timeout(at),
             Err(failure) => self.fail(at, failure, Remedy::Job(Job::Attempt(at))),
         }
     }
 
-    fn begin(&mut self, at: At) -> Stepped {
-        let node = self.node(at);
+    #[inline(always)]
+    fn begin(&mut self, at: At, node: &Node) -> Stepped {
         match &node.action {
             Action::Route => {
                 self.announce(at, &Value::Null);
@@ -36,11 +39,7 @@ impl Stepper<'_> {
                     context.choices = choices;
                     kind.start(arguments, context)
                 });
-                let (output, memory) = match started? {
-                    Start::Finished(output) => (Some(output), None),
-                    Start::Waiting(memory) => (None, Some(memory)),
-                };
-                self.carry_on(at, output, memory, asked)
+                self.carry_on(at, started?, asked)
             }
             Action::LostCall => Err(Failure::new(
                 FailureKind::Settings,
@@ -58,25 +57,27 @@ impl Stepper<'_> {
     }
 
     /// Applies the node's `convert`, and warns of what could not be converted.
-    #[inline]
-    fn convert(&mut self, at: At, output: Option<Output>) -> Stepped {
-        match (&self.node(at).convert, &output) {
-            (Some(wanted), Some(output)) => self.convert_to(at, output, wanted),
+    #[inline(always)]
+    fn convert(&mut self, node: &Node, output: Option<Output>) -> Stepped {
+        match (&node.convert, &output) {
+            (Some(wanted), Some(output)) => self.convert_to(node, output, wanted),
             _ => Ok(output),
         }
     }
 
-    fn convert_to(&mut self, at: At, Output { value, next }: &Output, wanted: &Type) -> Stepped {
+    #[inline(never)]
+    fn convert_to(&mut self, node: &Node, Output { value, next }: &Output, wanted: &Type) -> Stepped {
         let mut lenient = Lenient::filling();
         let value = lenient.output(value, wanted).map_err(|why| Failure::new(FailureKind::Value, why))?;
         if let Some(first) = lenient.misfits.first() {
             let text = format!("{first}, so it is left empty").into();
-            self.tell(What::Warning { node: self.node(at).label().clone(), text });
+            self.tell(What::Warning { node: node.label().clone(), text });
         }
         Ok(Some(Output { value: value.within_limits()?, next: *next }))
     }
 
     /// Evaluates what the node takes, and tells that it has started with that.
+    #[inline(always)]
     pub(super) fn arguments(&mut self, at: At, binding: &Binding) -> Result<Value, Failure> {
         let evaluated = binding.evaluate(&self.state.view(at));
         self.announce(at, evaluated.as_ref().unwrap_or(&Value::Null));
@@ -159,7 +160,7 @@ impl Stepper<'_> {
     }
 
     pub(super) fn settle(&mut self, at: At, stepped: Stepped) {
-        match stepped.and_then(|output| self.convert(at, output)) {
+        match stepped.and_then(|output| self.convert(self.node(at), output)) {
             Ok(Some(Output { value, next })) => self.finish(at, value, next, false),
             Ok(None) => {}
             Err(failure) => self.fail(at, failure, Remedy::Job(Job::Again(at))),
@@ -178,7 +179,7 @@ impl Stepper<'_> {
         };
         let (stepped, asked) = self.in_context(at, *kind, |kind, context| step(kind, &mut memory, context));
         match stepped {
-            Ok(output) => self.carry_on(at, output, Some(memory), asked),
+            Ok(output) => self.carry_on(at, output.map_or(Start::Waiting(memory), Start::Finished), asked),
             Err(failure) => {
                 self.running(at).work = Work::Kind(memory);
                 Err(failure)
@@ -231,14 +232,21 @@ impl Stepper<'_> {
     }
 
     /// Acts on what a kind asked for in a step.
-    fn carry_on(&mut self, at: At, output: Option<Output>, memory: Option<Memory>, asked: Asked) -> Stepped {
-        for (text, is_warning) in asked.notices {
-            let node = self.node(at).label().clone();
-            self.tell(if is_warning { What::Warning { node, text } } else { What::Emitted { node, text } });
+    #[inline(always)]
+    fn carry_on(&mut self, at: At, stepped: Start<Memory>, asked: Asked) -> Stepped {
+        for (text, is_warning) in &asked.notices {
+            let (node, text) = (self.node(at).label().clone(), text.clone());
+            self.tell(if *is_warning { What::Warning { node, text } } else { What::Emitted { node, text } });
         }
-        let (None, Some(memory)) = (&output, memory) else { return Ok(output) };
+        match stepped {
+            Start::Finished(output) => Ok(Some(output)),
+            Start::Waiting(memory) => self.wait_for(at, memory, asked.requests),
+        }
+    }
+
+    fn wait_for(&mut self, at: At, memory: Memory, requests: Vec<(Tag, Request, OnFailure)>) -> Stepped {
         self.running(at).work = Work::Kind(memory);
-        for (tag, request, on_failure) in asked.requests {
+        for (tag, request, on_failure) in requests {
             self.request_for_node(at, tag, request, on_failure)?;
         }
         let running = self.running(at);

@@ -14,6 +14,7 @@ const VISITS_WITHOUT: u64 = 1_000_000;
 
 impl Stepper<'_> {
     /// A route has led to the node. `from` is the node that took it, with its output.
+    #[inline(always)]
     pub(super) fn make_live(&mut self, at: At, from: Option<(usize, Value)>) {
         let flow = &self.graph(at.scope).flow;
         let scope = self.scope(at.scope);
@@ -58,6 +59,7 @@ impl Stepper<'_> {
     }
 
     /// The node has its output, from its work or from `on_error`.
+    #[inline(always)]
     pub(super) fn finish(&mut self, at: At, output: Value, next: Next, on_error: bool) {
         self.tell_of(at, |visit| What::NodeFinished { visit, output: output.clone() });
         if self.slot(at).running.is_some() {
@@ -109,13 +111,14 @@ impl Stepper<'_> {
                 self.make_live(At { node: *last, ..at }, Some((at.node, output)));
             }
         }
-        parked.into_iter().for_each(|node| self.queue(Job::Start(At { node, ..at })));
+        parked.iter().for_each(|&node| self.queue(Job::Start(At { node, ..at })));
         if self.scope(at.scope).live == 0 {
             self.queue(Job::End(at.scope));
         }
     }
 
     /// Leaves the node as the only one of its scope that is live, and so as the one that gives the result.
+    #[inline(never)]
     fn stop_others(&mut self, at: At) {
         self.state.jobs.retain(|(_, job)| job.scope() != at.scope);
         for node in 0..self.scope(at.scope).slots.len() {
@@ -131,22 +134,23 @@ impl Stepper<'_> {
         scope.live_ranks.retain(|(_, node)| *node == at.node);
     }
 
-    /// The positions of the routes whose guards hold, found one by one.
-    fn open_routes(&self, at: At, routes: &[Route]) -> impl Iterator<Item = Result<usize, Failure>> {
-        let view = self.state.view(at);
-        routes.iter().enumerate().filter_map(move |(position, route)| {
-            match route.guard.as_ref().map(|guard| guard.holds(&view)) {
-                None | Some(Ok(true)) => Some(Ok(position)),
-                Some(Ok(false)) => None,
-                Some(Err(error)) => Some(Err(Failure::new(FailureKind::Route, format!("a guard failed: {error}")))),
-            }
-        })
+    #[inline]
+    fn is_open(&self, at: At, route: &Route) -> Result<bool, Failure> {
+        let Some(guard) = &route.guard else { return Ok(true) };
+        let holds = guard.holds(&self.state.view(at));
+        holds.map_err(|error| Failure::new(FailureKind::Route, format!("a guard failed: {error}")))
     }
 
     fn first_open_route(&self, at: At, routes: &[Route]) -> Result<usize, Failure> {
-        self.open_routes(at, routes).next().unwrap_or_else(|| Err(self.no_route(at, routes)))
+        for (position, route) in routes.iter().enumerate() {
+            if self.is_open(at, route)? {
+                return Ok(position);
+            }
+        }
+        Err(self.no_route(at, routes))
     }
 
+    #[cold]
     fn no_route(&self, at: At, routes: &[Route]) -> Failure {
         let guards =
             wf_dsl::suggest::listed(routes.iter().filter_map(|route| Some(route.guard.as_ref()?.text())), "and");
@@ -161,9 +165,12 @@ impl Stepper<'_> {
     pub(super) fn choices(&self, at: At) -> Result<Vec<Choice>, Failure> {
         let (graph, routes) = (self.graph(at.scope), &self.node(at).routes);
         let mut choices: Vec<Choice> = Vec::new();
-        for route in self.open_routes(at, routes) {
-            let (route, name) = route.map(|route| (route, routes[route].destination(graph)))?;
-            let descriptions = routes[route].targets.iter().map(|target| graph.nodes[*target].description.trim());
+        for (route, written) in routes.iter().enumerate() {
+            if !self.is_open(at, written)? {
+                continue;
+            }
+            let name = written.destination(graph);
+            let descriptions = written.targets.iter().map(|target| graph.nodes[*target].description.trim());
             let description = descriptions.filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ");
             if choices.iter().all(|choice| choice.name != name) {
                 choices.push(Choice { route, name, description });
