@@ -31,7 +31,7 @@ struct Follower {
     has_stopped: bool,
     leaves: bool,
     waiting: Vec<Waiting>,
-    hold_up: Option<String>,
+    is_held_up: bool,
 }
 
 pub(crate) async fn follow(cluster: Arc<dyn Cluster>, run: Run, mut host: Host) -> Result<Report, StoreError> {
@@ -67,7 +67,7 @@ pub(crate) async fn follow(cluster: Arc<dyn Cluster>, run: Run, mut host: Host) 
         has_stopped: false,
         leaves: false,
         waiting: Vec::new(),
-        hold_up: None,
+        is_held_up: false,
     };
     let followed = follower.follow().await;
     let Follower { mut journal, mut narrator, .. } = follower;
@@ -174,8 +174,10 @@ impl Follower {
 
     async fn take(&mut self, news: News) -> Result<Standing, StoreError> {
         self.store.absorb(self.cursor, &news, true).await?;
-        let before = std::mem::replace(&mut self.hold_up, news.part.hold_up());
-        self.hold_up.clone().filter(|_| before.is_none()).into_iter().for_each(|text| self.warn(text));
+        let hold_up = news.part.hold_up();
+        if !std::mem::replace(&mut self.is_held_up, hold_up.is_some()) {
+            hold_up.into_iter().for_each(|text| self.warn(text));
+        }
         let News { part: Dossier { records, notes, summary, .. }, next, has_more } = news;
         self.cursor = next;
         self.narrator.read(records, &notes).map_err(unfit)?;

@@ -28,7 +28,6 @@ pub(super) struct Away {
     nobody: Controls,
     has_stopped: bool,
     leaves: bool,
-    hold_up: Option<String>,
 }
 
 impl Away {
@@ -47,8 +46,9 @@ impl Conductor<'_> {
         let may_be_behind = self.batch.is_resumed && !self.host.redo;
         let outbox = Letter { opening: self.batch.journal.take_appended(), may_be_behind, ..Letter::default() };
         let nobody = Host::default().controls();
-        self.away = Some(Away { outbox, mailed: Vec::new(), nobody, has_stopped: false, leaves: false, hold_up: None });
+        self.away = Some(Away { outbox, mailed: Vec::new(), nobody, has_stopped: false, leaves: false });
         let (mut is_handed_over, mut last_stopped, mut quiet_since) = (false, None, Instant::now());
+        let mut is_held_up = false;
         loop {
             while let Some(due) = self.next_row().await? {
                 self.start(due, None).await?;
@@ -78,7 +78,12 @@ impl Conductor<'_> {
                     if next != cursor {
                         quiet_since = Instant::now();
                     } else if quiet_since.elapsed() > LONG_QUIET {
-                        self.warn_of_hold_up(&*cluster, &part.live).await;
+                        // The next look at the batch tells of any trouble with the cluster.
+                        if let Ok(hold_up) = hold_up_of(&*cluster, &self.batch.row.id, &part.live).await
+                            && !std::mem::replace(&mut is_held_up, hold_up.is_some())
+                        {
+                            hold_up.into_iter().for_each(|text| self.warn(text));
+                        }
                         quiet_since = Instant::now();
                     }
                     (cursor, patience) = (next, Patience::default());
@@ -191,18 +196,6 @@ impl Conductor<'_> {
         Ok(!self.is_stopping() && (!self.mailed.is_empty() || self.ask().await?))
     }
 
-    async fn warn_of_hold_up(&mut self, cluster: &dyn Cluster, live: &[u32]) {
-        let mut hold_up = None;
-        for index in live.iter().take(MOST_ROWS_ASKED) {
-            let past_its_end = Cursor { records: u32::MAX as usize, ..Cursor::default() };
-            // The next look at the batch tells of any trouble with the cluster.
-            let Ok(news) = cluster.news(&row_id(&self.batch.row.id, *index), past_its_end).await else { return };
-            hold_up = hold_up.or(news.and_then(|news| news.part.hold_up()));
-        }
-        let before = self.away.as_mut().and_then(|away| std::mem::replace(&mut away.hold_up, hold_up.clone()));
-        hold_up.filter(|_| before.is_none()).into_iter().for_each(|text| self.warn(text));
-    }
-
     fn warn(&self, text: String) {
         let what = What::Warning { node: Default::default(), text: text.into() };
         self.watcher
@@ -210,4 +203,16 @@ impl Conductor<'_> {
             .into_iter()
             .for_each(|observer| observer(Event { at: crate::now_ms(), what: what.clone() }));
     }
+}
+
+/// What holds up the first of these rows that is held up.
+async fn hold_up_of(cluster: &dyn Cluster, batch: &str, live: &[u32]) -> Result<Option<String>, ClusterError> {
+    let past_its_end = Cursor { records: u32::MAX as usize, ..Cursor::default() };
+    for index in live.iter().take(MOST_ROWS_ASKED) {
+        let news = cluster.news(&row_id(batch, *index), past_its_end).await?;
+        if let Some(hold_up) = news.and_then(|news| news.part.hold_up()) {
+            return Ok(Some(hold_up));
+        }
+    }
+    Ok(None)
 }
