@@ -45,6 +45,11 @@ pub fn now_ms() -> u64 {
     jiff::Timestamp::now().as_millisecond().try_into().unwrap_or(0)
 }
 
+/// What lies behind an error, whose own message often says only that a request failed.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
 fn random_hex(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     // Only a system too broken to run anything has no randomness. The id would then be refused as taken.

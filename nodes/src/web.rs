@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
 use url::{Host, Url};
+pub use wf_engine::root_cause;
 
 pub const USER_AGENT: &str = concat!("wf/", env!("CARGO_PKG_VERSION"));
 
@@ -49,11 +50,6 @@ pub fn is_loopback(url: &Url) -> bool {
 /// The error, and then each one that lies behind it.
 pub(crate) fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn Error + 'static)> {
     std::iter::successors(Some(error as &(dyn Error + 'static)), |&error| error.source())
-}
-
-/// reqwest's own message says only that a request failed.
-pub fn root_cause(error: &reqwest::Error) -> String {
-    causes(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// The wait that a `Retry-After` header asks for, as seconds or as a date.

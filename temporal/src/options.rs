@@ -9,6 +9,7 @@ use temporalio_client::{
 use temporalio_common::data_converters::{DataConverter, DefaultFailureConverter, PayloadConverter};
 use url::Url;
 use wf_engine::remote::ClusterError;
+use wf_engine::root_cause;
 
 use crate::values::Values;
 
@@ -73,10 +74,6 @@ impl Options {
 
 pub(crate) fn converter(values: &Values) -> DataConverter {
     DataConverter::new(PayloadConverter::default(), DefaultFailureConverter::default(), values.clone())
-}
-
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 impl Tls {

@@ -11,11 +11,11 @@ use temporalio_sdk::runtime::{PollerBehavior, RuntimeOptions};
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 use temporalio_sdk::{Runtime, WorkerOptions};
 use wf_engine::remote::ClusterError;
-use wf_engine::{Environment, Registry, VERSION};
+use wf_engine::{Environment, Registry, VERSION, root_cause};
 
 use crate::activities::{Activities, BEAT_EVERY};
 use crate::client::Temporal;
-use crate::options::{Options, root_cause};
+use crate::options::Options;
 use crate::values::Values;
 use crate::workflow::{Desk, RowWorkflow, RunWorkflow};
 

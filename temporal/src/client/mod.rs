@@ -25,9 +25,9 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 use tokio::sync::OnceCell;
 use wf_dsl::duration;
 use wf_engine::remote::{Bequest, Cluster, ClusterError, Cursor, Dossier, Letter, News, Outcome, Reply, Summary};
-use wf_engine::{Status, now_ms};
+use wf_engine::{Status, now_ms, root_cause};
 
-use crate::options::{Options, root_cause};
+use crate::options::Options;
 use crate::values::Values;
 use crate::wire::{self, Job};
 use crate::workflow::TASK_TIMEOUT;
